@@ -1,0 +1,1 @@
+"""What entries build on, and how they are found, loaded and trained."""

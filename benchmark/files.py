@@ -1,0 +1,52 @@
+"""Reading users' files, and writing ours so that a reader, or a crash, never meets half of one."""
+
+import os
+import re
+import uuid
+from pathlib import Path
+
+from .errors import BadInput
+from .hashing import digest
+
+MIRROR_VARIABLE = "BENCHMARK_MIRROR"
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_text(path: Path, largest: int) -> str:
+    """A user's text file, of at most `largest` bytes."""
+    try:
+        if path.stat().st_size > largest:
+            raise BadInput(f"{path}: it is over the limit of {largest:,} bytes. Check that it is the right file.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: it is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def safe_name(text: str) -> str:
+    """A file name for `text` that stays in its folder, and that no other text gets, whatever the file system."""
+    name = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-_")[:80]
+    return name if name == text else f"{name or 'x'}.{digest(text)[:8]}"
+
+
+def locate(path: str | Path) -> Path:
+    """Where a file of the machine that started the run is found here. A cluster worker has copies, under a mirror."""
+    mirror = os.environ.get(MIRROR_VARIABLE)
+    return mirrored(Path(mirror), Path(path)) if mirror and Path(path).is_absolute() else Path(path)
+
+
+def mirrored(mirror: Path, path: Path) -> Path:
+    return path if path.is_relative_to(mirror) else mirror.joinpath(*path.parts[1:])

@@ -1,0 +1,38 @@
+"""Hashes that name things, and the seeds derived from them."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic_core import to_jsonable_python
+
+Split = Literal["train", "validation", "test"]
+
+
+def digest(*parts: object) -> str:
+    """16 hex digits that depend on the values of `parts` alone: on no process, platform or key order."""
+    text = json.dumps(to_jsonable_python(parts), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def derive_seed(*parts: object) -> int:
+    return int(digest(*parts), 16) >> 1
+
+
+@dataclass(frozen=True)
+class Stream:
+    """An endless sequence of batches. Each is fixed by its index, whatever was drawn before it."""
+
+    seed: int
+    domain: Literal["source", "target"]
+    split: Split
+
+    def batch_seed(self, index: int) -> int:
+        return derive_seed(self.seed, self.domain, self.split, index)

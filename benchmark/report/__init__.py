@@ -1,0 +1,1 @@
+"""Tables, pages and figures. Reads only the store and imports no torch."""

@@ -1,0 +1,59 @@
+"""A page as plain text in blocks. Each output format escapes that text its own way, and in one place."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    detail: str = ""
+    """Set smaller: an interval, or a remark."""
+    order: float | None = None
+    """What the cell sorts by, if not its text."""
+    link: str = ""
+    """A relative path of our own making."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    headers: list[str]
+    rows: list[list[Cell]]
+    access: list[str] = field(default_factory=list)
+    """For filters: that of each row's entry, where rows are entries."""
+
+    def without_empty_columns(self) -> "Table":
+        kept = [index for index in range(len(self.headers)) if any(row[index].text for row in self.rows)]
+        rows = [[row[index] for index in kept] for row in self.rows]
+        return Table(self.name, [self.headers[index] for index in kept], rows, self.access)
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    stem: str
+    """Of the PNG and PDF beside the page."""
+    description: str
+
+
+@dataclass(frozen=True)
+class Links:
+    targets: dict[str, str]
+
+
+Block = Heading | Paragraph | Table | Verbatim | Picture | Links

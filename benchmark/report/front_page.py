@@ -1,0 +1,104 @@
+"""The index page: for each task and profile, the overall ranking and the scenarios."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..files import safe_name
+from ..statistics.overall import Gap, Overall, comparable, overall
+from ..statistics.standings import Standing
+from ..tasks import PROFILES, TASKS
+from . import tables, text
+from .document import Block, Cell, Heading, Links, Paragraph, Picture, Table
+
+TASK_TITLES = {"backscatter": "Backscatter detectors", "ofdm": "OFDM receivers"}
+
+
+@dataclass(frozen=True)
+class Section:
+    task: str
+    profile: str
+    standings: list[Standing]
+
+    @cached_property
+    def compared(self) -> list[Standing]:
+        return comparable(self.standings)
+
+    @cached_property
+    def overall(self) -> list[Overall]:
+        return overall(self.compared)
+
+    @property
+    def has_overview(self) -> bool:
+        return len(self.compared) > 1 and bool(self.overall)
+
+    @cached_property
+    def timed(self) -> tuple[str, list[Overall]]:
+        """The hardware that timed most entries with an overall score, and those entries."""
+        scored = [result for result in self.overall if result.mean]
+        names = sorted({hardware for result in scored for hardware in result.seconds_per_frame})
+        groups = [(name, [result for result in scored if name in result.seconds_per_frame]) for name in names]
+        return max(groups, key=lambda group: len(group[1]), default=("", []))
+
+    def stem(self, figure: str) -> str:
+        return f"{self.task}-{self.profile}-{figure}"
+
+
+def sections(standings: Sequence[Standing]) -> list[Section]:
+    every = (
+        Section(task, profile, [s for s in standings if (s.board.task, s.board.profile) == (task, profile)])
+        for task in TASKS
+        for profile in reversed(PROFILES)
+    )
+    return [section for section in every if section.standings]
+
+
+def page(parts: Sequence[Section]) -> Iterator[Block]:
+    yield Heading(1, "Mismatch Bench results")
+    yield Links({"All tables and curves on one offline page": "index.html"})
+    for section in parts:
+        yield Heading(2, f"{TASK_TITLES[section.task]}, profile {section.profile}")
+        if section.has_overview:
+            yield from _overview(section)
+        yield _scenarios_table(section)
+
+
+def gap_text(gap: Gap | None, decimals: int = 2) -> str:
+    return "" if gap is None else f"{'> ' if gap.at_least else ''}{round(gap.db, decimals) + 0.0:.{decimals}f}"
+
+
+def _overview(section: Section) -> Iterator[Block]:
+    rows = [
+        [
+            Cell(result.series.label),
+            Cell(tables.access_of(result.series, section.task)),
+            *(Cell(gap_text(gap) or "no score", order=gap.db if gap else None) for gap in (result.mean, result.worst)),
+            Cell(f"{(scored := sum(map(bool, result.gaps)))} of {len(result.gaps)}", order=scored),
+        ]
+        for result in section.overall
+    ]
+    headers = ["Entry", "Access", "Mean gap (dB)", "Worst gap (dB)", "Scenarios scored"]
+    yield Table("Overall", headers, rows, [row[1].text for row in rows])
+    yield Paragraph(
+        "Gaps are to the genie, over the scenarios with one SNR curve on which it reaches the target. Where an entry "
+        "misses the target, its gap counts up to the end of the sweep, and > marks the result as a lower bound. "
+        "An entry that lacks a scenario gets no overall score."
+    )
+    yield Picture(section.stem("gaps"), "The gap of each entry in each scenario")
+    if section.timed[1]:
+        yield Picture(section.stem("speed"), "Mean gap against time")
+
+
+def _scenarios_table(section: Section) -> Table:
+    rows = []
+    for standing in section.standings:
+        board = standing.board
+        leaders = [score for score in standing.scores if standing.ranks.get(score.series.label) == 1]
+        name = Cell(
+            board.scenario, text.curve_label(board, standing.curve), link=f"{safe_name(board.scenario)}/README.md"
+        )
+        names = [score.series.label for score in leaders]
+        first = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+        gap = tables.interval_cell(standing.gap_db(leaders[0]) if leaders else None)
+        rows.append([name, Cell(board.title), Cell(first), gap])
+    return Table("Scenarios", ["Scenario", "Title", "Rank 1", "Best gap to genie (dB)"], rows).without_empty_columns()

@@ -1,0 +1,115 @@
+"""The page of one scenario."""
+
+from collections.abc import Iterator, Sequence
+
+from ..statistics.standings import Standing
+from ..store.records import Board
+from . import tables, text
+from .document import Block, Cell, Heading, Links, Paragraph, Picture, Table, Verbatim
+
+KEY = (
+    "Brackets hold 95% intervals over frames; ? is an end beyond the sweep, and < a bound where no error was seen. "
+    "Rank is one plus the number of significantly better entries. References (ref.) get the true channel or unlimited "
+    "data, and are not ranked."
+)
+
+
+def matched_standing(standing: Standing, others: Sequence[Standing]) -> Standing | None:
+    """The table that tests, in the same way, on the domain that this one trains on."""
+
+    def training(board: Board) -> object:
+        kept = {
+            key: value
+            for key, value in board.identity.items()
+            if not key.startswith(("target.", "train.target", "sweep"))
+        }
+        return kept, board.metric, board.goal, board.axis
+
+    board = standing.board
+    matched = (other for other in others if not other.board.differences and other.curve is None)
+    return next((other for other in matched if board.differences and training(other.board) == training(board)), None)
+
+
+def figure_stem(standing: Standing) -> str:
+    return standing.board.profile + ("" if standing.curve is None else f"-{text.setting(standing.curve)}")
+
+
+def summary(standings: Sequence[Standing], others: Sequence[Standing] = ()) -> Iterator[Block]:
+    """What a run prints, for the curves of one board."""
+    board = standings[0].board
+    yield Heading(1, f"{board.scenario} ({board.profile}){': ' if board.title else ''}{board.title}")
+    yield from map(Paragraph, board.notes)
+    for standing in standings:
+        if standing.curve is not None:
+            yield Heading(2, text.curve_label(board, standing.curve))
+        yield tables.ranking_table(standing, matched_standing(standing, others))
+        if standing.scores:
+            yield _by_entry(standing)
+            yield from (_first_columns(table, 6) for table in tables.cost_tables(standing).values())
+
+
+def _by_entry(standing: Standing) -> Table:
+    """The ranked error rate, turned on its side and without intervals, to fit a terminal."""
+    table = tables.rates_table(standing, standing.board.metric)
+    columns = list(zip(*table.rows, strict=True))
+    rows = [
+        [Cell(label), *(Cell(cell.text.replace(" ", "")) for cell in column)]
+        for label, column in zip(table.headers[1:], columns[1:], strict=True)
+    ]
+    return Table(table.name, [f"{table.name} at {table.headers[0]}", *(cell.text for cell in columns[0])], rows)
+
+
+def _first_columns(table: Table, count: int) -> Table:
+    return Table(table.name, table.headers[:count], [row[:count] for row in table.rows])
+
+
+def page(standings: Sequence[Standing], others: Sequence[Standing]) -> Iterator[Block]:
+    """`standings` are all profiles and curves of one scenario, the most thorough profile first."""
+    yield Heading(1, standings[0].board.scenario)
+    yield Links({"All scenarios": "../README.md", "results.csv": "results.csv", "tables.tex": "tables.tex"})
+    shown: Board | None = None
+    for standing in standings:
+        board = standing.board
+        if shown is None or (shown.title, shown.differences, shown.notes) != (
+            board.title,
+            board.differences,
+            board.notes,
+        ):
+            yield from _setting(board)
+        shown = board
+        run = [f"Profile {board.profile}", f"seed {board.seed}", text.curve_label(board, standing.curve)]
+        yield Heading(2, ", ".join(filter(None, [*run, "validation frames" if board.split != "test" else ""])))
+        yield from _results(standing, matched_standing(standing, others))
+    yield Heading(2, "Entries")
+    yield tables.entries_table([series for standing in standings for series in standing.series])
+
+
+def _setting(board: Board) -> Iterator[Block]:
+    if board.title:
+        yield Paragraph(board.title)
+    if board.paper:
+        yield Paragraph(f"It matches {board.paper}.")
+    yield tables.differences_table(board) if board.differences else Paragraph("Source and target domain are the same.")
+    yield from map(Paragraph, board.notes)
+
+
+def _results(standing: Standing, matched: Standing | None) -> Iterator[Block]:
+    board = standing.board
+    yield tables.ranking_table(standing, matched)
+    cost = f" The cost of mismatch is against {matched.board.scenario}." if matched else ""
+    yield Paragraph(f"{KEY} The mean log rate counts rates under {text.rate(board.floor)} as that.{cost}")
+    for series in standing.unscored:
+        if series.problem and series.problem.status == "failed":
+            yield Heading(3, f"Why {series.label} failed")
+            yield Verbatim(series.problem.message)
+    if not standing.scores:
+        return
+    yield Picture(figure_stem(standing), f"{board.metric.upper()} against {text.axis_label(board)}")
+    for metric in ("ber", "bler"):
+        yield Heading(3, metric.upper())
+        yield tables.rates_table(standing, metric)
+    xs = standing.scores[0].series.xs
+    for hardware, table in tables.cost_tables(standing).items():
+        yield Heading(3, f"Latency and cost on {hardware}")
+        yield table
+        yield Paragraph(f"Taken at {board.axis} = {text.setting(xs[len(xs) // 2])}, without link and channel decoder.")

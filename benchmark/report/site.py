@@ -1,0 +1,150 @@
+"""All the pages and figures of a results folder, from its records alone."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..files import safe_name, write_atomically
+from ..hashing import digest, file_digest
+from ..statistics.standings import Standing, standings
+from ..store.folder import Store
+from ..store.records import Board
+from ..tasks import PROFILES
+from . import front_page, html, latex, markdown, results, scenario_page, tables
+from .ownership import refuse_foreign
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SCENARIO_FILES = ("README.md", "results.csv", "tables.tex")
+FRONT_FILES = ("README.md", "index.html")
+DRAWINGS = ".drawings"
+
+
+def files_to_write(store: Store, board: Board, curves: Iterable[float | None]) -> list[Path]:
+    folder = store.scenario_folder(board.scenario)
+    stems = [folder / scenario_page.figure_stem(Standing(board, curve, [], [])) for curve in curves]
+    stems += [store.root / front_page.Section(board.task, board.profile, []).stem(name) for name in ("gaps", "speed")]
+    figures = [Path(f"{stem}.{kind}") for stem in stems for kind in ("png", "pdf")]
+    return [*(store.root / name for name in FRONT_FILES), *(folder / name for name in SCENARIO_FILES), *figures]
+
+
+class Site:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._standings: dict[tuple[str, str], list[Standing]] = {}
+        for board in store.boards():
+            self.reload(board)
+
+    def reload(self, board: Board) -> list[Standing]:
+        found = self._standings[board.scenario, board.profile] = standings(board, self._store.records(board))
+        return found
+
+    @property
+    def standings(self) -> list[Standing]:
+        order = sorted(self._standings, key=lambda key: (key[0], -PROFILES.index(key[1])))
+        return [standing for key in order for standing in self._standings[key]]
+
+    def write(self, *, figures: bool = True, scenario: str | None = None) -> None:
+        """With `scenario`, only its own folder."""
+        with self._store.locked():
+            files = dict(self.texts(scenario)) | (dict(self._figure_files(scenario)) if figures else {})
+            refuse_foreign(files)
+            for path, content in files.items():
+                encoded = content.encode() if isinstance(content, str) else content
+                if not path.exists() or path.read_bytes() != encoded:
+                    write_atomically(path, encoded)
+
+    def outdated(self) -> list[Path]:
+        """Figures differ between matplotlib releases, so they only have to exist."""
+        stale = [path for path, text in self.texts() if not path.is_file() or path.read_text("utf-8") != text]
+        figures = (Path(f"{drawing.stem}.{kind}") for drawing in self._drawings(None) for kind in ("png", "pdf"))
+        return stale + [path for path in (*figures, self._store.root / "index.html") if not path.is_file()]
+
+    def texts(self, scenario: str | None = None) -> Iterator[tuple[Path, str]]:
+        for name, own, blocks in self._scenario_pages(scenario):
+            contents = markdown.render(blocks), results.render(own), latex.render(blocks)
+            yield from zip((self._store.scenario_folder(name) / file for file in SCENARIO_FILES), contents, strict=True)
+        if scenario is None:
+            yield self._store.root / "README.md", markdown.render(front_page.page(front_page.sections(self.standings)))
+
+    def _scenario_pages(self, scenario: str | None) -> Iterator[tuple[str, list[Standing], list[Any]]]:
+        every = self.standings
+        for name, group in itertools.groupby(every, lambda standing: standing.board.scenario):
+            if scenario in (None, name):
+                own = list(group)
+                yield name, own, list(scenario_page.page(own, every))
+
+    def _drawings(self, scenario: str | None) -> Iterator["Drawing"]:
+        for standing in self.standings:
+            if standing.scores and scenario in (None, standing.board.scenario):
+                stem = self._store.scenario_folder(standing.board.scenario) / scenario_page.figure_stem(standing)
+                curves = [(s.series.label, tables.access_of(s.series, standing.board.task)) for s in standing.scores]
+                shown = [(s.series.entry, s.series.xs, s.series.rates) for s in standing.scores]
+                yield Drawing(self._store, stem, "curves_figure", standing, (standing.board, shown), curves)
+        for section in front_page.sections(self.standings) if scenario is None else ():
+            if section.has_overview:
+                shown_overall = [(r.series.entry, r.gaps, r.seconds_per_frame) for r in section.overall]
+                content = shown_overall, [standing.board.scenario for standing in section.compared]
+                for name in ("gaps", "speed") if section.timed[1] else ("gaps",):
+                    yield Drawing(
+                        self._store, self._store.root / section.stem(name), f"{name}_figure", section, content
+                    )
+
+    def _figure_files(self, scenario: str | None) -> Iterator[tuple[Path, str | bytes]]:
+        drawings = {drawing.stem: drawing for drawing in self._drawings(scenario)}
+        for drawing in drawings.values():
+            yield from ((Path(f"{drawing.stem}.{kind}"), drawing.content(kind)) for kind in ("png", "pdf"))
+        if scenario is None:
+            yield self._store.root / "index.html", self._html(drawings)
+
+    def _html(self, drawings: dict[Path, "Drawing"]) -> str:
+        def picture(folder: Path, stem: str) -> str:
+            drawing = drawings[folder / stem]
+            return html.figure(drawing.content("svg").decode(), f"{folder.name}/{stem}", drawing.curves)
+
+        front = front_page.page(front_page.sections(self.standings))
+        sections = [("top", html.section(front, partial(picture, self._store.root)))]
+        for name, _, blocks in self._scenario_pages(None):
+            sections.append(
+                (f"s-{safe_name(name)}", html.section(blocks, partial(picture, self._store.scenario_folder(name))))
+            )
+        accesses = {tables.access_of(series, s.board.task) for s in self.standings for series in s.series}
+        return html.render(sections, sorted(accesses))
+
+
+class Drawing:
+    """A figure that is drawn again only when what it shows has changed, since each takes a second."""
+
+    def __init__(
+        self,
+        store: Store,
+        stem: Path,
+        function: str,
+        subject: object,
+        shown: object,
+        curves: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        self.stem, self.curves = stem, curves
+        self._function, self._subject, self._shown = function, subject, shown
+        self._kept = store.root / DRAWINGS / digest(str(stem.relative_to(store.root)))
+
+    def content(self, kind: str) -> bytes:
+        code = [file_digest(Path(__file__).with_name(name)) for name in ("figures.py", "styles.py")]
+        path = self._kept / f"{digest(self._shown, code)}.{kind}"
+        if not path.exists():
+            from .figures import to_bytes
+
+            for old in self._kept.glob(f"*.{kind}"):
+                old.unlink()
+            write_atomically(path, to_bytes(self._figure, kind))
+        return path.read_bytes()
+
+    @cached_property
+    def _figure(self) -> "Figure":
+        from . import figures
+
+        draw: Callable[[object], Figure] = getattr(figures, self._function)
+        return draw(self._subject)

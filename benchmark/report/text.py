@@ -1,0 +1,64 @@
+"""Numbers and names as the reports word them."""
+
+import math
+from typing import Any
+
+from ..statistics.intervals import Estimate
+from ..store.records import Board
+
+AXIS_LABELS = {"snr_db": "SNR", "ebno_db": "Eb/N0"}
+
+
+def rate(value: float, digits: int = 2) -> str:
+    if value >= 0.1 or value == 0:
+        return f"{value:.{digits}f}" if value else "0"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def signed(value: float) -> str:
+    """Two decimals, and no minus on a zero."""
+    return f"{round(value, 2) + 0.0:.2f}"
+
+
+def span(estimate: Estimate) -> str:
+    return f"[{', '.join(signed(end) if math.isfinite(end) else '?' for end in (estimate.low, estimate.high))}]"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    unit, name = next(((unit, name) for unit, name in ((1, "s"), (1e-3, "ms")) if seconds >= unit), (1e-6, "µs"))
+    return f"{significant(seconds / unit)} {name}"
+
+
+def significant(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    decimals = 2 - math.floor(math.log10(value)) if value > 0 else 0
+    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
+
+
+def setting(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(setting, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "n/a" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def axis_label(board: Board) -> str:
+    return f"{AXIS_LABELS[board.axis]} (dB)" if board.axis in AXIS_LABELS else board.axis
+
+
+def goal(board: Board) -> str:
+    level = setting(board.goal) if board.goal >= 0.1 else rate(board.goal).replace(".0e", "e")
+    return f"{board.metric.upper()} {level}"
+
+
+def curve_label(board: Board, curve: float | None) -> str:
+    return "" if curve is None else f"{board.curve_key} = {setting(curve)}"
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, and without control characters that a terminal would obey."""
+    return " ".join("".join(character if character.isprintable() else " " for character in text).split())

@@ -1,0 +1,1 @@
+"""Turns scenarios and entries into records, on a pool of worker processes."""

@@ -1,0 +1,36 @@
+"""The stored description of a scenario's table."""
+
+from collections.abc import Mapping
+
+from ..hashing import Split
+from ..scenario.scenario import Scenario
+from ..store.records import Board
+from ..tasks.task import Domain, Layout
+
+
+def board_of(scenario: Scenario, seed: int, split: Split, layouts: Mapping[Domain, Layout]) -> Board:
+    domains = scenario.target_domains()
+    notes = [note for domain in domains for note in layouts[domain].notes]
+    if unknown := dict.fromkeys(effect for domain in domains for effect in domain.unknown_to_genie()):
+        notes.append(f"The true channel does not describe {' or '.join(unknown)}, so the genie is not optimal here.")
+    # Keys at their defaults are left out, so that a key added by a later version changes no identity.
+    run = {"task": scenario.task.name, "protocol": scenario.task.protocol, "profile": scenario.profile}
+    return Board(
+        scenario=scenario.name,
+        title=scenario.title,
+        paper=scenario.paper,
+        task=scenario.task.name,
+        profile=scenario.profile,
+        seed=seed,
+        split=split,
+        identity=run | {"seed": seed, "split": split} | scenario.settings(defaults=False),
+        document=scenario.document,
+        differences=scenario.differences(),
+        axis=scenario.axis,
+        axis_is_snr=scenario.axis_is_snr,
+        curve_key=scenario.curve_key,
+        metric=scenario.metric,
+        goal=scenario.goal,
+        floor=scenario.floor,
+        notes=list(dict.fromkeys(notes)),
+    )

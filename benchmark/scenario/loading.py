@@ -1,0 +1,111 @@
+"""Finding scenario files, reading them, and applying `--set`."""
+
+import fnmatch
+import glob
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ..errors import BadInput, suggest
+from ..files import read_text
+from .resolving import resolve, task_of
+from .scenario import Scenario
+from .tables import TABLES
+
+LARGEST_FILE = 2**20
+
+
+def built_in_scenarios() -> dict[str, Path]:
+    folder = Path(str(resources.files("benchmark.scenarios")))
+    return {file.stem: file for file in sorted(folder.glob("*.toml"), key=lambda file: file.stem)}
+
+
+def load_scenarios(
+    wanted: Iterable[str | Path], profile: str = "quick", overrides: Mapping[str, Any] | None = None
+) -> list[Scenario]:
+    """Each of `wanted` is a built-in name, a file, or a glob over either."""
+    files: dict[str, Path] = {}
+    for file in (file for pattern in wanted for file in _find(str(pattern))):
+        if files.setdefault(file.stem, file).resolve() != file.resolve():
+            raise BadInput(f"{file}: {files[file.stem]} has the same name, so they would share a page. Rename one.")
+    return [_load(file, profile, overrides or {}) for file in files.values()]
+
+
+def load_scenario(wanted: str | Path, profile: str = "quick", overrides: Mapping[str, Any] | None = None) -> Scenario:
+    scenarios = load_scenarios([wanted], profile, overrides)
+    if len(scenarios) > 1:
+        raise BadInput(f"--scenario: '{wanted}' matches {len(scenarios)} scenarios. Name one.")
+    return scenarios[0]
+
+
+def parse_value(text: str) -> Any:
+    """A value from the command line: TOML, a list without its brackets, or else plain text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if "," in text or text.startswith("["):
+            return [parse_value(part.strip()) for part in text.strip("[]").split(",")]
+        return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    pairs = [assignment.partition("=") for assignment in assignments]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise BadInput(f"--set: '{key}' has no value. Write KEY=VALUE, as in target.antennas=4.")
+    return {key.strip(): parse_value(value.strip()) for key, _, value in pairs}
+
+
+def _find(pattern: str) -> list[Path]:
+    built_in = built_in_scenarios()
+    if pattern.lower() in built_in:
+        return [built_in[pattern.lower()]]
+    if Path(pattern).is_file():
+        return [Path(pattern)]
+    named = [built_in[name] for name in fnmatch.filter(built_in, pattern)]
+    found = named or [Path(file) for file in sorted(glob.glob(pattern)) if file.lower().endswith(".toml")]  # noqa: PTH207
+    if found:
+        return found
+    if pattern.lower().endswith(".toml"):
+        raise BadInput(f"{pattern}: there is no such file. Check the path, or see `benchmark list` for built-in names.")
+    raise BadInput(f"--scenario: unknown scenario '{pattern}'. {suggest(pattern, built_in)}")
+
+
+def _load(file: Path, profile: str, overrides: Mapping[str, Any]) -> Scenario:
+    origin = f"{file} with --set" if overrides else str(file)
+    try:
+        document = tomllib.loads(read_text(file, LARGEST_FILE))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f'{file}: not valid TOML: {error}. Write key = value, with text in "straight quotes".') from None
+    try:
+        document = _lower_keys(document)
+        for key, value in overrides.items():
+            _assign(document, key.lower(), list(value) if isinstance(value, tuple | range) else value)
+    except BadInput as error:
+        raise BadInput(f"{origin}: {error}") from None
+    return resolve(file.stem, document, profile, origin, file.parent)
+
+
+def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        if key.lower() in lowered:
+            raise BadInput(f"{key}: it is given twice, in different letter case. Keep one.")
+        lowered[key.lower()] = _lower_keys(value) if isinstance(value, dict) else value
+    return lowered
+
+
+def _assign(document: dict[str, Any], key: str, value: Any) -> None:
+    """A key without its table goes where the file has it, or else where it belongs."""
+    snr_key = task_of(document).domain.snr_key
+    table, _, name = key.rpartition(".")
+    if not table and name not in ("title", "paper", "task"):
+        has_it = [table for table in ("sweep", "target") if name in document.get(table, {})]
+        owns_it = [table for table, model in TABLES.items() if name in model.model_fields and name != snr_key]
+        table = [*has_it, *owns_it, "source"][0]
+    place = document.setdefault(table, {}) if table else document
+    if not isinstance(place, dict):
+        raise BadInput(f"{key}: '{table}' is not a table. Use source, target, sweep, {', '.join(TABLES)}.")
+    place[name] = value

@@ -1,0 +1,209 @@
+"""From a scenario file's content to a checked Scenario."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ..errors import BadInput, suggest
+from ..tasks import PROFILES, TASKS
+from ..tasks.task import Domain, Metric, Table, Task, TrainingSet
+from .scenario import Condition, Scenario, StopRule
+from .tables import BUDGET_KEYS, MOST_CURVES, MOST_POINTS, TABLES, Goal, Header, Stop, Train
+
+TableType = TypeVar("TableType", bound=Table)
+DEFAULT_GOAL = 1e-2
+
+
+def resolve(name: str, document: dict[str, Any], profile: str, origin: str, folder: Path) -> Scenario:
+    """`origin` names the file in messages, and paths in it start from `folder`."""
+    if profile not in PROFILES:
+        raise BadInput(f"--profile: unknown profile '{profile}'. {suggest(profile, PROFILES)}")
+    try:
+        return _resolve(name, document, profile, folder)
+    except BadInput as error:
+        raise BadInput(f"{origin}: {error}") from None
+
+
+def task_of(document: dict[str, Any]) -> Task:
+    name = _checked(Header, document, "").task.lower()
+    if name not in TASKS:
+        raise BadInput(f"task: unknown task '{name}'. {suggest(name, TASKS)}")
+    return TASKS[name]
+
+
+def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) -> Scenario:
+    task = task_of(document)
+    domains = {role: task.domain.as_meant(document.get(role, {}), folder) for role in ("source", "target")}
+    header = Header(**document | domains)
+    sweep = dict(header.sweep)
+    apply_to = str(sweep.pop("apply_to", "target")).lower()
+    if apply_to not in ("target", "both"):
+        raise BadInput('sweep.apply_to: use "target" or "both".')
+    axes = _axes(task, header, sweep)
+    _check_train(task, header.train, sweep)
+    conditions = []
+    for values in itertools.product(*reversed(axes.values())):
+        point = dict(zip(reversed(axes), values, strict=True)) if sweep else {}
+        source, target = _training_sets(task, header, profile, point, both=apply_to == "both")
+        x = float(values[-1]) if sweep else target.domain.snr
+        conditions.append(Condition(float(values[0]) if len(values) > 1 else None, x, source, target))
+    _check_effect(header, sweep, conditions)
+    metric, goal, floor = _goal(task, _checked(Goal, header.goal, "goal"))
+    axis, *curve_key = axes
+    return Scenario(
+        name=name,
+        title=header.title,
+        paper=header.paper,
+        task=task,
+        profile=profile,
+        axis=axis,
+        curve_key=curve_key[0] if curve_key else None,
+        conditions=tuple(conditions),
+        stop=_stop_rule(task, profile, _checked(Stop, header.stop, "stop")),
+        metric=metric,
+        goal=goal,
+        floor=floor,
+        document=document,
+    )
+
+
+def _axes(task: Task, header: Header, sweep: dict[str, Any]) -> dict[str, list[Any]]:
+    """The axis and then the curve key, each with its rising values. Without a sweep, one point on the SNR axis."""
+    snr_key = task.domain.snr_key
+    if len(sweep) > 2:
+        raise BadInput(f"sweep: it has {len(sweep)} keys. Keep one for the axis, and at most one more for the curves.")
+    known = [*task.domain.model_fields, *(BUDGET_KEYS if task.has_target_budget else ())]
+    axes = {}
+    for key, most in zip(sorted(sweep, key=lambda key: key != snr_key), (MOST_POINTS, MOST_CURVES), strict=False):
+        values = sweep[key] if isinstance(sweep[key], list) else [sweep[key]]
+        if key not in known:
+            raise BadInput(f"sweep.{key}: unknown key. {suggest(key, [*known, 'apply_to'])}")
+        if key in header.target:
+            raise BadInput(f"target.{key}: it is swept too. Give its values in [sweep] alone.")
+        if not all(type(value) in (int, float) for value in values):
+            raise BadInput(f"sweep.{key}: only numbers can be swept. For other values, write one scenario each.")
+        if not 1 <= len(values) <= most:
+            raise BadInput(f"sweep.{key}: it has {len(values)} values. Give 1 to {most}.")
+        if len(set(values)) < len(values):
+            raise BadInput(f"sweep.{key}: a value is repeated. List each once.")
+        axes[key] = sorted(values)
+    return axes or {snr_key: [None]}
+
+
+def _check_train(task: Task, train: dict[str, Any], sweep: dict[str, Any]) -> None:
+    for other in TASKS.values():
+        if other.domain.snr_key in train and other is not task:
+            raise BadInput(f"train.{other.domain.snr_key}: in the {task.name} task this key is {task.domain.snr_key}.")
+    budgets = [
+        f"{name}.{key}" for name, table in (("train", train), ("sweep", sweep)) for key in BUDGET_KEYS if key in table
+    ]
+    if budgets and not task.has_target_budget:
+        raise BadInput(f"{budgets[0]}: this task adapts on each frame's pilots. Set pilots instead.")
+    if len(budgets) > 1:
+        raise BadInput(f"{budgets[0]}: {budgets[1]} sets the budget too. Keep one of them.")
+
+
+def _training_sets(
+    task: Task, header: Header, profile: str, point: dict[str, Any], *, both: bool
+) -> tuple[TrainingSet, TrainingSet]:
+    snr_key = task.domain.snr_key
+    swept = {key: value for key, value in point.items() if key not in BUDGET_KEYS}
+    budget = {key: value for key, value in point.items() if key in BUDGET_KEYS}
+    train = _checked(Train, header.train | budget, "train", swept=budget)
+    source_keys = header.source | (swept if both else {})
+    target_keys = header.source | header.target | swept
+    source = _checked(task.domain, source_keys, "source", swept=swept if both else {})
+    target = _checked(task.domain, target_keys, "target", swept=swept)
+
+    def snr_range(domain: Domain, stated: bool) -> tuple[float, float]:
+        low, high = getattr(train, snr_key) or ((domain.snr,) * 2 if stated else task.training_snr_db)
+        if low > high:
+            raise BadInput(f"train.{snr_key}: give the lower end first.")
+        return float(low), float(high)
+
+    source_frames = train.source_frames or task.profiles[profile].source_frames
+    target_frames = train.target_frames or max(1, round(source_frames * train.target_percent / 100))
+    target_states_snr = snr_key in target_keys and (both or snr_key not in swept)
+    return (
+        TrainingSet(source, source_frames, snr_range(source, snr_key in source_keys)),
+        TrainingSet(target, target_frames, snr_range(target, target_states_snr)),
+    )
+
+
+def _check_effect(header: Header, sweep: dict[str, Any], conditions: list[Condition]) -> None:
+    """Refuse a key that changes nothing: its author expects a result that the run would not give."""
+    sources, targets = [c.source.domain for c in conditions], [c.target.domain for c in conditions]
+    written = (
+        ("source", header.source, sources + targets),
+        ("target", header.target, targets),
+        ("sweep", sweep, targets),
+    )
+    for table, keys, domains in written:
+        for key, value in keys.items():
+            idle = all(key in domain.idle_keys() for domain in domains)
+            if idle and value != type(domains[0]).model_fields[key].default:
+                raise BadInput(f"{table}.{key}: it has no effect here. Remove it, or {domains[0].idle_keys()[key]}.")
+
+
+def _stop_rule(task: Task, profile: str, stop: Stop) -> StopRule:
+    usual = task.profiles[profile]
+    most = stop.max_frames or max(usual.max_frames, stop.min_frames or 0)
+    least = stop.min_frames or min(usual.min_frames, most)
+    if least > most:
+        raise BadInput(f"stop.min_frames: {least} is above max_frames, {most}. Lower it, or raise max_frames.")
+    return StopRule(stop.block_errors or usual.block_errors, least, most)
+
+
+def _goal(task: Task, goal: Goal) -> tuple[Metric, float, float]:
+    if goal.ber and goal.bler:
+        raise BadInput("goal: it has both ber and bler. Keep the one that entries are ranked by.")
+    rate = goal.ber or goal.bler or DEFAULT_GOAL
+    return "ber" if goal.ber else "bler" if goal.bler else task.metric, rate, goal.floor or rate / 10
+
+
+def _checked(
+    model: type[TableType], keys: dict[str, Any], table: str, swept: dict[str, Any] | None = None
+) -> TableType:
+    try:
+        return model.model_validate(keys)
+    except ValidationError as error:
+        errors = error.errors()
+        first = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
+    if first["loc"]:
+        key = str(first["loc"][0])
+        problem = _explain(model, key, first)
+    else:
+        key, _, problem = str(first["ctx"]["error"]).partition(": ")
+    where = "sweep" if swept and key in swept else table
+    at = "".join(f" (at {name} = {value})" for name, value in (swept or {}).items() if not first["loc"])
+    raise BadInput(f"{where}{'.' if where else ''}{key}{at}: {problem}")
+
+
+def _explain(model: type[Table], key: str, error: ErrorDetails) -> str:
+    value = error["input"]
+    match error["type"]:
+        case "extra_forbidden":
+            return _explain_unknown(model, key)
+        case "missing":
+            return f"it is missing. {model.model_fields[key].description}"
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "literal_error":
+            choices = re.findall("'(.+?)'", error["ctx"]["expected"])
+            return f"unknown value {value!r}. {suggest(str(value), choices)}"
+    message = re.sub(r"^(Tuple|List|Value)", "It", error["msg"].replace(" after validation", "")).replace("Input", "It")
+    return f"{value!r:.80} is not allowed. {message.replace('dictionary', 'table')}."
+
+
+def _explain_unknown(model: type[Table], key: str) -> str:
+    homes: dict[str, type[Table]] = {f"[{name}]": table for name, table in TABLES.items()}
+    homes |= {f"[source] or [target] of the {task.name} task": task.domain for task in TASKS.values()}
+    homes["the top of the file, before any table"] = Header
+    for home, table in reversed(homes.items()):
+        if key in table.model_fields:
+            return f"this key belongs in {home}."
+    return f"unknown key. {suggest(key, model.model_fields)}"

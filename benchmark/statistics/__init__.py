@@ -1,0 +1,1 @@
+"""Intervals, headline scores and ranks, from error counts."""

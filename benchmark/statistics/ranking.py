@@ -1,0 +1,60 @@
+"""Rank is one plus the number of significantly better entries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from .samples import Floats
+from .scores import Score, Statistic
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Contest:
+    """All pairs of some statistics: element [i, j] is of statistic i less statistic j."""
+
+    difference: Floats
+    p_value: Floats
+
+    @classmethod
+    def of(cls, statistics: list[Statistic]) -> "Contest":
+        """Two-sided and paired. The spread over training seeds enters as in Welch's test."""
+        values = np.stack([statistic.values for statistic in statistics])
+        covariance = np.atleast_2d(np.cov(values[:, 1:]))
+        variance = (np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance).clip(min=0)
+        seeds = [statistic.seeds[0] if statistic.seeds else [0.0, 0.0] for statistic in statistics]
+        spread = np.array([np.var(each, ddof=1) / len(each) for each in seeds])
+        doubt = spread**2 / [len(each) - 1 for each in seeds]
+        variance += np.add.outer(spread, spread) + 1e-18
+        freedom = variance**2 / (np.add.outer(doubt, doubt) + variance**2 / values.shape[1])
+        difference = np.subtract.outer(values[:, 0], values[:, 0])
+        return cls(difference, 2 * special.stdtr(freedom, -np.abs(difference) / np.sqrt(variance)))
+
+
+def contest(scores: list[Score]) -> Contest:
+    """Two entries that reach the target compare by SNR, and two that miss it by mean log rate.
+
+    One that reaches it beats one that misses it if its rate at the highest SNR is significantly lower.
+    """
+    reaches = np.array([score.snr is not None for score in scores])
+    censored = np.array([score.below_sweep for score in scores])
+    by_snr = Contest.of([score.snr or score.mean_log for score in scores])
+    by_mean, by_last = Contest.of([s.mean_log for s in scores]), Contest.of([s.last_log for s in scores])
+    cases = [np.outer(~reaches, ~reaches) | np.outer(censored, censored), np.outer(reaches, reaches)]
+    return Contest(
+        np.select(cases, [by_mean.difference, by_snr.difference], by_last.difference),
+        np.select(cases, [by_mean.p_value, by_snr.p_value], by_last.p_value),
+    )
+
+
+def ranks(scores: list[Score]) -> list[int]:
+    """With Holm's correction over all pairs of the table."""
+    if len(scores) < 2:
+        return [1] * len(scores)
+    result = contest(scores)
+    ordered = np.sort(result.p_value[np.triu_indices(len(scores), 1)])
+    passes = np.logical_and.accumulate(ordered <= LEVEL / np.arange(len(ordered), 0, -1))
+    significant = result.p_value <= (ordered[passes].max() if passes.any() else -1)
+    return (1 + (significant & (result.difference > 0)).sum(1)).tolist()

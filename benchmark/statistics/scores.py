@@ -1,0 +1,104 @@
+"""The headline of a curve: the SNR that it needs for the target error rate, or else its mean log rate."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from ..store.records import Board
+from .intervals import TAIL, Estimate, seed_margin
+from .resampling import resample
+from .samples import Counts, Floats
+from .series import Series
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """Lower is better."""
+
+    values: Floats
+    """[1 + replicates]: as measured, then with frames resampled."""
+    seeds: tuple[list[float], ...] = ()
+    """Its value under each training seed, for each learned entry that it rests on."""
+    unbounded: tuple[bool, bool] = (False, False)
+    """Whether the lower and the upper end of its interval lie outside the sweep, where nothing was measured."""
+
+    @property
+    def value(self) -> float:
+        return float(self.values[0])
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        low, high = np.quantile(self.values[1:], [TAIL, 1 - TAIL])
+        frames_only = Estimate(self.value, min(float(low), self.value), max(float(high), self.value))
+        whole = frames_only.widened(float(np.linalg.norm([seed_margin(values) for values in self.seeds])))
+        return Estimate(self.value, *np.where(self.unbounded, [-np.inf, np.inf], [whole.low, whole.high]).tolist())
+
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        unbounded = self.unbounded[0] or other.unbounded[1], self.unbounded[1] or other.unbounded[0]
+        return Statistic(self.values - other.values, self.seeds + other.seeds, unbounded)
+
+
+@dataclass(frozen=True)
+class Score:
+    series: Series
+    snr: Statistic | None
+    """None where the target is not reached, or the axis is no SNR. Held within the sweep."""
+    mean_log: Statistic
+    last_log: Statistic
+    """The log rate at the highest point."""
+
+    @property
+    def below_sweep(self) -> bool:
+        """The target is met at the lowest point already, so `snr` is only an upper bound."""
+        return self.snr is not None and self.snr.value <= self.series.xs[0]
+
+    def snr_above(self, other: "Score") -> Statistic | None:
+        """The paired difference in dB, where both cross the target inside their sweeps."""
+        if self.snr and other.snr and not (self.below_sweep or other.below_sweep):
+            return self.snr - other.snr
+        return None
+
+    @property
+    def order(self) -> tuple[float, float, str]:
+        return self.snr.value if self.snr else np.inf, self.mean_log.value, self.series.label
+
+
+def crossing(xs: Floats, rates: Floats, goal: float) -> Floats:
+    """[columns] the x from which each column of `rates` [points, columns] stays at or below `goal`, within `xs`.
+
+    Error rates are tails of nearly normal distributions, so they are interpolated on the normal quantile scale.
+    """
+    above = rates > goal
+    last = len(xs) - 1 - above[::-1].argmax(0)
+    following, columns = np.minimum(last + 1, len(xs) - 1), np.arange(rates.shape[1])
+    start, end = special.ndtri(rates[last, columns]), special.ndtri(rates[following, columns])
+    share = np.divide(start - special.ndtri(goal), start - end, out=np.zeros_like(start), where=following > last)
+    return np.where(above.any(0), xs[last] + share * (xs[following] - xs[last]), xs[0])
+
+
+def score(series: Series, board: Board) -> Score:
+    def statistics(curve: list[Counts]) -> tuple[Floats, Floats, Floats, bool]:
+        rates = resample(curve)
+        # A rate of one has no finite quantile; like a rate of zero, it is moved by half a frame.
+        capped = np.minimum(rates, [[1 - 0.5 / counts.frames] for counts in curve])
+        snr = crossing(np.array(series.xs), capped, board.goal)
+        reached = bool(capped[-1, 0] <= board.goal and curve[-1].rate <= board.goal)
+        rates[:, 0] = [counts.rate for counts in curve]
+        logs = np.log10(np.maximum(rates, board.floor))
+        return snr, logs.mean(0), logs[-1], reached
+
+    *pooled, reached = statistics(series.counts[board.metric])
+    seeds = [statistics(curve)[:3] for curve in series.counts_by_seed(board.metric)]
+    snr, mean_log, last_log = (
+        Statistic(np.asarray(values), ([float(seed[index][0]) for seed in seeds],) if seeds else ())
+        for index, values in enumerate(pooled)
+    )
+    if not (reached and board.axis_is_snr):
+        return Score(series, None, mean_log, last_log)
+    at_edge = (
+        bool((snr.values[1:] <= series.xs[0]).mean() > TAIL),
+        bool((snr.values[1:] >= series.xs[-1]).mean() > TAIL),
+    )
+    return Score(series, replace(snr, unbounded=at_edge), mean_log, last_log)

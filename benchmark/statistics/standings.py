@@ -1,0 +1,48 @@
+"""A table's records, scored and ranked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..store.records import Board, Record
+from .ranking import ranks
+from .scores import Score, Statistic, score
+from .series import Series, series_of
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One curve of a board."""
+
+    board: Board
+    curve: float | None
+    scores: list[Score]
+    """Best first, genies included."""
+    unscored: list[Series]
+
+    @property
+    def series(self) -> list[Series]:
+        return [score.series for score in self.scores] + self.unscored
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        ranked = [score for score in self.scores if not score.series.entry.access.is_genie]
+        return dict(zip((score.series.label for score in ranked), ranks(ranked), strict=True))
+
+    @cached_property
+    def bound(self) -> Score | None:
+        return next((score for score in self.scores if score.series.entry.bound), None)
+
+    def gap_db(self, score: Score) -> Statistic | None:
+        return score.snr_above(self.bound) if self.bound else None
+
+    def find(self, label: str) -> Score | None:
+        return next((score for score in self.scores if score.series.label == label), None)
+
+
+def standings(board: Board, records: list[Record]) -> list[Standing]:
+    found = []
+    for curve in sorted({record.curve for record in records}, key=lambda curve: curve or 0):
+        every = series_of(record for record in records if record.curve == curve)
+        scores = sorted((score(series, board) for series in every if not series.problem), key=lambda s: s.order)
+        found.append(Standing(board, curve, scores, [series for series in every if series.problem]))
+    return found

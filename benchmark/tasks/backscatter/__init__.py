@@ -1,0 +1,1 @@
+"""The backscatter task: section II of Liu, Wei, Ng, Yuan and Liang."""

@@ -1,0 +1,139 @@
+"""The scenario keys of the backscatter task."""
+
+import math
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ...errors import suggest
+from ..task import SNR_LIMITS_DB, Domain
+
+FRAME_SAMPLES = 5000
+LARGEST_FRAME = 2**22
+LARGEST_CONSTELLATION = 1024
+NAMED_SOURCES = ("bpsk", "qpsk", "gaussian", "ofdm", "carrier")
+SPEED_OF_LIGHT = 299_792_458.0
+
+
+class BackscatterDomain(Domain):
+    snr_key: ClassVar[str] = "snr_db"
+    framing_keys: ClassVar[tuple[str, ...]] = ("symbols_per_frame",)
+
+    snr_db: Annotated[float, Field(ge=SNR_LIMITS_DB[0], le=SNR_LIMITS_DB[1])] = 10.0
+    """Mean SNR of the direct path at one antenna."""
+    ambient: str = "qpsk"
+    """The ambient source: `bpsk`, `qpsk`, any PSK order (`8psk`) or QAM order that is a power of two (`16qam`,
+    `32qam`) up to 1024, `gaussian`, `ofdm` (52 of 64 carriers, 16 samples of prefix) or an unmodulated `carrier`."""
+    antennas: Annotated[int, Field(ge=1, le=64)] = 8
+    """M, the reader's antennas, half a wavelength apart."""
+    samples_per_symbol: Annotated[int, Field(ge=1, le=4096)] = 20
+    """N, the ambient samples in one tag symbol."""
+    symbols_per_frame: Annotated[int, Field(ge=3, le=65_536)] | None = None
+    """T, pilots included. Left out, it is 5000 / N, as in the paper: 250 at the default N."""
+    pilots: Annotated[int, Field(ge=2, le=65_535)] = 10
+    """P, the known symbols 0, 1, 0, 1, ... that start a frame."""
+    zeta_db: Annotated[float, Field(ge=-80, le=20)] = -20.0
+    """Mean gain of the backscatter path over that of the direct path."""
+    distance_m: Annotated[float, Field(ge=0.1, le=100)] | None = None
+    """From tag to reader. It replaces `zeta_db` by (wavelength / 4 pi)^2 / distance^`path_loss_exponent`."""
+    carrier_mhz: Annotated[float, Field(ge=50, le=100_000)] = 900.0
+    """Sets the wavelength for `distance_m`."""
+    path_loss_exponent: Annotated[float, Field(ge=1, le=6)] = 2.7
+    """For `distance_m`."""
+    fading: Literal["rayleigh", "cascaded", "rician"] = "rayleigh"
+    """New for each frame. In `cascaded` the path from source to tag fades too."""
+    rician_k: Annotated[float, Field(ge=0, le=1e6)] = 10.0
+    """Line-of-sight power over scattered power, as a ratio, on both paths."""
+    path_angle_deg: Annotated[float, Field(ge=-90, le=90)] = 0.0
+    """Angle of the tag's line of sight; the source's is broadside."""
+    path_phase_deg: Annotated[float, Field(ge=-360, le=360)] = 0.0
+    """Phase of the tag's line of sight against the source's, at the first antenna."""
+    spatial_correlation: Annotated[float, Field(ge=0, le=0.999)] = 0.0
+    """Scattering at antennas i and j is correlated by this to the power of their distance in elements."""
+    doppler_cycles_per_frame: Annotated[float, Field(ge=0, le=5)] = 0.0
+    """Largest Doppler shift times frame duration. Scattering follows Clarke's model from symbol to symbol."""
+    timing_offset_symbols: Annotated[float, Field(ge=-1, le=1)] = 0.0
+    """How far the tag is ahead of the reader's symbol windows at the start of a frame."""
+    clock_drift_ppm: Annotated[float, Field(ge=-100_000, le=100_000)] = 0.0
+    """How much faster the tag's clock runs than the reader's."""
+    carrier_offset_cycles_per_sample: Annotated[float, Field(ge=-0.5, le=0.5)] = 0.0
+    """Frequency offset between source and reader, over the sample rate."""
+    adc_bits: Annotated[int, Field(ge=0, le=16)] = 0
+    """Resolution of I and of Q; 0 is an ideal converter."""
+    adc_headroom_db: Annotated[float, Field(ge=0, le=40)] = 10.0
+    """Full scale over the RMS of I or Q, set for each frame."""
+    interferer_power_ratio: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    """Power of a second source of the same kind over that of the first. It has its own Rayleigh channel, and the tag
+    reflects it too."""
+    impulse_probability: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Chance that an impulse hits a sample, at all antennas at once."""
+    impulse_power_db: Annotated[float, Field(ge=0, le=60)] = 20.0
+    """Power of an impulse over that of the thermal noise."""
+
+    @property
+    def frame_symbols(self) -> int:
+        return self.symbols_per_frame or FRAME_SAMPLES // self.samples_per_symbol
+
+    @property
+    def zeta(self) -> float:
+        if self.distance_m is None:
+            return 10 ** (self.zeta_db / 10)
+        wavelength = SPEED_OF_LIGHT / (self.carrier_mhz * 1e6)
+        return (wavelength / (4 * math.pi)) ** 2 * self.distance_m**-self.path_loss_exponent
+
+    @field_validator("ambient")
+    @classmethod
+    def _check_ambient(cls, ambient: str) -> str:
+        if ambient in NAMED_SOURCES:
+            return ambient
+        match = re.fullmatch(r"([1-9]\d*)(psk|qam)", ambient)
+        if not match:
+            raise ValueError(f"unknown source '{ambient}'. {suggest(ambient, (*NAMED_SOURCES, '8psk', '16qam'))}")
+        order = int(match[1])
+        if not 2 <= order <= LARGEST_CONSTELLATION or (match[2] == "qam" and (order < 4 or order.bit_count() > 1)):
+            raise ValueError(f"use a PSK order from 2, or a QAM order 4, 8, 16, ..., up to {LARGEST_CONSTELLATION}.")
+        return ambient
+
+    @model_validator(mode="after")
+    def _check_frame(self) -> Self:
+        if self.pilots >= self.frame_symbols:
+            raise ValueError(
+                f"pilots: {self.pilots} pilots leave no data in a frame of {self.frame_symbols} symbols. "
+                "Use fewer pilots or a larger symbols_per_frame."
+            )
+        samples = self.antennas * self.samples_per_symbol * self.frame_symbols
+        if samples > LARGEST_FRAME:
+            raise ValueError(
+                f"symbols_per_frame: a frame of {samples:,} samples is over the limit of {LARGEST_FRAME:,}. "
+                "Lower antennas, samples_per_symbol or symbols_per_frame."
+            )
+        return self
+
+    def effective(self) -> dict[str, Any]:
+        return super().effective() | {"symbols_per_frame": self.frame_symbols}
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = {}
+        if self.fading != "rician":
+            idle |= dict.fromkeys(("rician_k", "path_angle_deg", "path_phase_deg"), 'set fading = "rician"')
+        if self.distance_m is None:
+            idle |= dict.fromkeys(("carrier_mhz", "path_loss_exponent"), "set distance_m")
+        else:
+            idle["zeta_db"] = "leave out distance_m"
+        if not self.adc_bits:
+            idle["adc_headroom_db"] = "set adc_bits"
+        if not self.impulse_probability:
+            idle["impulse_power_db"] = "set impulse_probability"
+        return idle
+
+    def unknown_to_genie(self) -> list[str]:
+        effects = {
+            "the structure of the OFDM source": self.ambient == "ofdm",
+            "the tag's timing error": self.timing_offset_symbols or self.clock_drift_ppm,
+            "the carrier offset": self.carrier_offset_cycles_per_sample and self.ambient != "gaussian",
+            "quantisation": self.adc_bits,
+            "the second source": self.interferer_power_ratio,
+            "impulsive noise": self.impulse_probability,
+        }
+        return [effect for effect, present in effects.items() if present]

@@ -1,0 +1,46 @@
+"""What a detector is given."""
+
+from typing import ClassVar
+
+from torch import Tensor
+
+from ...access import Access
+from ..batch import Batch
+
+
+class Frames(Batch):
+    """F tag frames of P pilot and D data symbols, each N samples at M antennas."""
+
+    pilot_samples: Tensor
+    """[F, P, M, N] complex."""
+    pilot_bits: Tensor
+    """[F, P], 0.0 or 1.0."""
+    data_samples: Tensor
+    """[F, D, M, N] complex."""
+    data_bits: Tensor
+    """[F, D], 0.0 or 1.0. In training frames only."""
+    direct_channel: Tensor
+    """h during the data symbols: [F, D, M] complex, or [F, 1, M] where it holds still."""
+    backscatter_channel: Tensor
+    """What the tag adds to h when it reflects, alpha f g; shaped like `direct_channel`."""
+    noise_variance: Tensor
+    """[F], of the thermal noise at one antenna. The source has unit power."""
+    constellation: Tensor | None
+    """[Q] complex, the source's equally likely points; None if it has none."""
+
+    shared: ClassVar = ("constellation",)
+    answer: ClassVar = "data_bits"
+    needs: ClassVar = {
+        "pilot_samples": Access.UNLABELLED,
+        "pilot_bits": Access.LABELLED,
+        "data_bits": Access.LABELLED,
+        "direct_channel": Access.CHANNEL,
+        "backscatter_channel": Access.CHANNEL,
+        "noise_variance": Access.CHANNEL,
+        "constellation": Access.CHANNEL,
+    }
+
+
+def sample_covariance(samples: Tensor) -> Tensor:
+    """[..., M, N] to X X^H / N, [..., M, M]."""
+    return samples @ samples.mH / samples.shape[-1]

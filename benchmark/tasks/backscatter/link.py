@@ -1,0 +1,89 @@
+"""The backscatter link: x = h s + alpha f g s c + u."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...hashing import Stream
+from ..link import Link, add_noise, generator, normal_pairs, phasor
+from . import impairments
+from .ambient import constellation, draw_ambient
+from .domain import BackscatterDomain
+from .fading import draw_channels, draw_scattering
+from .frames import Frames
+
+BATCH_FRAMES = 16
+BATCH_SAMPLES = 2**21
+
+
+@dataclass(frozen=True)
+class DrawnFrames:
+    bits: Tensor  # [F, T]
+    direct: Tensor  # [F, T or 1, M]
+    reflected: Tensor  # [F, T or 1, M]
+    signal: Tensor  # [F, T, M, N]
+    noise: Tensor  # [F, T, M, N], CN(0, 2)
+
+
+class BackscatterLink(Link):
+    def __init__(self, domain: BackscatterDomain) -> None:
+        self.domain = domain
+        self._shape = (domain.frame_symbols, domain.antennas, domain.samples_per_symbol)
+        self._constellation = constellation(domain.ambient)
+        self.batch_size = max(1, min(BATCH_FRAMES, BATCH_SAMPLES // math.prod(self._shape)))
+        self.bits_per_frame = self.llrs_per_frame = domain.frame_symbols - domain.pilots
+
+    def draw(self, stream: Stream, index: int) -> DrawnFrames:
+        domain, frames, seed = self.domain, self.batch_size, stream.batch_seed(index)
+        bits = torch.randint(2, (frames, domain.frame_symbols), generator=generator(seed, "bits")).float()
+        bits[:, : domain.pilots] = torch.arange(domain.pilots) % 2
+        states = impairments.tag_states(domain, bits, generator(seed, "timing"))
+        direct, reflected = draw_channels(domain, frames, generator(seed, "channel"))
+        signal = self._illuminate(direct, reflected, states, generator(seed, "ambient"))
+        if domain.interferer_power_ratio:
+            random, gain = generator(seed, "interferer"), math.sqrt(domain.interferer_power_ratio)
+            at_tag = phasor(2 * math.pi * torch.rand(frames, 1, 1, generator=random))
+            second_direct = draw_scattering(domain, frames, random)
+            signal += self._illuminate(gain * second_direct, gain * at_tag * reflected, states, random)
+        if domain.carrier_offset_cycles_per_sample:
+            signal *= impairments.carrier_rotation(domain)[:, None]
+        noise = normal_pairs(frames, *self._shape, generator=generator(seed, "noise"))
+        if domain.impulse_probability:
+            noise *= impairments.impulse_gains(domain, frames, generator(seed, "impulses"))
+        return DrawnFrames(bits, direct, reflected, signal, noise)
+
+    def _illuminate(self, direct: Tensor, reflected: Tensor, states: Tensor, random: torch.Generator) -> Tensor:
+        """[F, T, M, N]: what the reader receives of one source."""
+        symbols, antennas, samples = self._shape
+        ambient = draw_ambient(self.domain.ambient, len(states), symbols * samples, random).view(-1, symbols, samples)
+        if states.shape[-1] == 1:
+            paths, waves = [direct + states * reflected], [ambient]
+        else:
+            paths, waves = [direct, reflected], [ambient, states * ambient]
+        # (a + jb) s = a s + b (j s): as a real matrix product, the outer products are several times faster.
+        gains = torch.cat([torch.view_as_real(path.expand(-1, symbols, antennas)) for path in paths], -1)
+        rows = torch.stack([turned for wave in waves for turned in (wave, 1j * wave)], 2)
+        return torch.view_as_complex((gains @ torch.view_as_real(rows).flatten(3)).unflatten(3, (samples, 2)))
+
+    def observe(self, drawn: DrawnFrames, snr_db: Tensor) -> Frames:
+        count, pilots = len(snr_db), self.domain.pilots
+        noise_variance = 10 ** (-snr_db / 10)
+        samples = add_noise(drawn.signal[:count], drawn.noise[:count], noise_variance)
+        if self.domain.adc_bits:
+            samples = impairments.quantise(self.domain, samples)
+        data = slice(pilots, None) if drawn.direct.shape[1] > 1 else slice(None)
+        return Frames(
+            pilot_samples=samples[:, :pilots],
+            pilot_bits=drawn.bits[:count, :pilots],
+            data_samples=samples[:, pilots:],
+            data_bits=drawn.bits[:count, pilots:],
+            direct_channel=drawn.direct[:count, data],
+            backscatter_channel=drawn.reflected[:count, data],
+            noise_variance=noise_variance,
+            constellation=self._constellation,
+        )
+
+    def count_errors(self, drawn: DrawnFrames, llr: Tensor) -> Tensor:
+        return ((llr.cpu() > 0) != drawn.bits[: len(llr), self.domain.pilots :].bool()).sum(1)

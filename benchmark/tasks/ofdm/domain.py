@@ -1,0 +1,151 @@
+"""The scenario keys of the OFDM task."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ..task import SNR_LIMITS_DB, Domain
+
+SYMBOLS = 14
+CARRIER_HZ = 3.5e9
+WAVELENGTH_M = 299_792_458.0 / CARRIER_HZ
+PROFILE_SPEED_MPS = 10.0
+BITS_PER_SYMBOL = {"qpsk": 2, "16qam": 4, "64qam": 6, "256qam": 8}
+SITE_MODELS = ("umi", "uma")
+# Doppler over subcarrier spacing, up to which the time-domain link's interpolation stays below -60 dB.
+LARGEST_DOPPLER = 0.2
+
+ChannelName = Literal[
+    "awgn", "cdl-a", "cdl-b", "cdl-c", "cdl-d", "cdl-e", "tdl-a", "tdl-b", "tdl-c", "tdl-d", "tdl-e", "umi", "uma"
+]
+Index = Annotated[int, Field(ge=0)]
+
+
+class OfdmDomain(Domain):
+    snr_key: ClassVar[str] = "ebno_db"
+
+    ebno_db: Annotated[float, Field(ge=SNR_LIMITS_DB[0], le=SNR_LIMITS_DB[1])] = 2.0
+    """Eb/N0 at one antenna. Pilots, guards and cyclic prefix are not charged to it."""
+    modulation: Literal["qpsk", "16qam", "64qam", "256qam"] = "qpsk"
+    """With the 5G bit mapping."""
+    code_rate: Annotated[float, Field(ge=0.2, le=0.92)] = 0.5
+    """Of the 5G LDPC code. One codeword fills a grid, and holds 12 to 8448 information bits."""
+    channel: Annotated[tuple[ChannelName, ...], Field(min_length=1, max_length=32)] = ("cdl-c",)
+    """A TR 38.901 (release 16.1) model at 3.5 GHz, or a list of them, from which each grid draws one. Every grid's
+    channel is normalised to unit mean gain."""
+    delay_spread_ns: Annotated[float, Field(ge=1, le=5000)] = 100.0
+    """RMS delay spread of the CDL and TDL models. UMi and UMa draw their own."""
+    speed_mps: Annotated[float, Field(ge=0, le=300)] | None = None
+    """Of the terminal. Left out, it is 10 in the CDL and TDL models and 0 in UMi and UMa."""
+    antennas: Annotated[int, Field(ge=1, le=16)] = 2
+    """At the base station: one vertical element, or a row of dual-polarised pairs."""
+    subcarrier_spacing_khz: Annotated[float, Field(ge=1, le=1000)] = 30.0
+    """Unless `time_domain` is set, it only rescales delay spread and Doppler."""
+    subcarriers: Annotated[int, Field(ge=8, le=2048)] = 128
+    """The FFT size. The centre subcarrier is left empty."""
+    guard_carriers: Annotated[tuple[Index, ...], Field(min_length=2, max_length=2)] = (5, 6)
+    """Empty subcarriers at the lower and at the upper edge."""
+    pilot_symbols: Annotated[tuple[Index, ...], Field(min_length=1)] = (2, 11)
+    """Which of the 14 OFDM symbols, counted from 0, carry pilots."""
+    noise_estimate_error_db: Annotated[float, Field(ge=-40, le=40)] = 0.0
+    """The noise variance that a receiver is told, over the true one."""
+    interferer_power_ratio: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    """Power of a second terminal over that of the first. It sends random symbols of the same modulation, on pilot
+    positions too, through its own draw of the channel."""
+    amplifier_load_ratio: Annotated[float, Field(ge=0, le=100)] = 0.0
+    """Mean input power over the saturation power of a Rapp amplifier (smoothness 2): 0.5 is a back-off of 3 dB, and 0
+    a linear amplifier. Eb/N0 counts the undistorted part of its output."""
+    time_domain: bool = False
+    """Apply the channel sample by sample, which brings interference between carriers and between symbols."""
+    cyclic_prefix_samples: Annotated[int, Field(ge=0, le=2048)] = 9
+    """For `time_domain`. 9 in 128 is the normal prefix of 5G."""
+    carrier_offset_hz: Annotated[float, Field(ge=-500_000, le=500_000)] = 0.0
+    """For `time_domain`: the offset between terminal and base station, at most half the spacing."""
+
+    @property
+    def bits_per_symbol(self) -> int:
+        return BITS_PER_SYMBOL[self.modulation]
+
+    @property
+    def used_carriers(self) -> list[int]:
+        carriers = range(self.guard_carriers[0], self.subcarriers - self.guard_carriers[1])
+        return [carrier for carrier in carriers if carrier != self.subcarriers // 2]
+
+    @property
+    def coded_bits(self) -> int:
+        return (SYMBOLS - len(self.pilot_symbols)) * len(self.used_carriers) * self.bits_per_symbol
+
+    @property
+    def info_bits(self) -> int:
+        return round(self.coded_bits * self.code_rate)
+
+    def speed_in(self, channel: str) -> float:
+        if self.speed_mps is not None:
+            return self.speed_mps
+        return 0.0 if channel in SITE_MODELS else PROFILE_SPEED_MPS
+
+    @field_validator("channel", "guard_carriers", "pilot_symbols", mode="before")
+    @classmethod
+    def _as_tuple(cls, value: Any) -> tuple[Any, ...]:
+        return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+    @field_validator("pilot_symbols")
+    @classmethod
+    def _check_pilots(cls, symbols: tuple[int, ...]) -> tuple[int, ...]:
+        if max(symbols) >= SYMBOLS or len(set(symbols)) < len(symbols):
+            raise ValueError(f"list different symbols from 0 to {SYMBOLS - 1}.")
+        if len(symbols) == SYMBOLS:
+            raise ValueError("no data symbols are left. List fewer.")
+        return tuple(sorted(symbols))
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        if self.antennas > 1 and self.antennas % 2:
+            raise ValueError("antennas: they come in dual-polarised pairs. Use 1 or an even number.")
+        if not self.used_carriers:
+            raise ValueError("guard_carriers: no subcarrier is left for data. Use fewer guards or more subcarriers.")
+        # The limits of TS 38.212, sections 5.2.2 and 7.2.2, for one code block without repetition.
+        k, n = self.info_bits, self.coded_bits
+        cannot = f"code_rate: 5G LDPC has no code of {k} information bits in {n}"
+        if not 12 <= k <= 8448:
+            raise ValueError(f"{cannot}; it takes 12 to 8448. Change code_rate, modulation or subcarriers.")
+        lowest = 1 / 3 if k > 3824 and not (k <= 3840 and k / n <= 0.25) else 1 / 5
+        if not lowest <= k / n <= 0.95:
+            raise ValueError(f"{cannot}; at this length the rate must lie between {lowest:.4f} and 0.95.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_time_domain(self) -> Self:
+        spacing_hz = self.subcarrier_spacing_khz * 1e3
+        if not self.time_domain:
+            return self
+        if self.cyclic_prefix_samples > self.subcarriers // 2:
+            raise ValueError(f"cyclic_prefix_samples: use at most half the subcarriers, {self.subcarriers // 2}.")
+        if abs(self.carrier_offset_hz) > spacing_hz / 2:
+            raise ValueError(f"carrier_offset_hz: use at most half the spacing, {spacing_hz / 2:g} Hz.")
+        fastest = LARGEST_DOPPLER * spacing_hz * WAVELENGTH_M
+        if max(map(self.speed_in, self.channel)) > fastest:
+            raise ValueError(f"speed_mps: at this spacing the time-domain link takes at most {fastest:.0f} m/s.")
+        return self
+
+    def effective(self) -> dict[str, Any]:
+        speeds = {self.speed_in(name) for name in self.channel if name != "awgn"}
+        return super().effective() | ({"speed_mps": speeds.pop()} if len(speeds) == 1 else {})
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = {}
+        if not any(name.startswith(("cdl", "tdl")) for name in self.channel):
+            idle["delay_spread_ns"] = "use a CDL or TDL channel"
+        if set(self.channel) == {"awgn"}:
+            idle["speed_mps"] = "use a fading channel"
+        if not self.time_domain:
+            idle |= dict.fromkeys(("cyclic_prefix_samples", "carrier_offset_hz"), "set time_domain = true")
+        return idle
+
+    def unknown_to_genie(self) -> list[str]:
+        effects = {
+            "the second terminal": self.interferer_power_ratio,
+            "amplifier distortion": self.amplifier_load_ratio,
+            "interference between carriers and symbols": self.time_domain,
+        }
+        return [effect for effect, present in effects.items() if present]

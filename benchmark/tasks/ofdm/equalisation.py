@@ -1,0 +1,32 @@
+"""Textbook parts of a receiver."""
+
+import torch
+from torch import Tensor
+
+from .grids import Grids
+from .qam import demap
+
+
+def pilot_estimates(grids: Grids) -> tuple[Tensor, Tensor]:
+    """The [pilot symbols] indices, and the least-squares channel on them, [B, A, pilot symbols, K], zero on guards."""
+    symbols = (grids.pilots != 0).any(1).nonzero()[:, 0]
+    return symbols, grids.y[:, :, symbols] * grids.pilots[symbols].conj()
+
+
+def combine_and_demap(grids: Grids, channel: Tensor, variance: Tensor) -> Tensor:
+    """[B, n] LLRs from a `channel` [B, A, S, K] and the `variance` of noise plus estimation error.
+
+    `variance` is [B], or broadcasts against `channel`. With one stream and white noise, LMMSE equalisation is
+    maximum-ratio combining, and gives the same LLRs.
+    """
+    variance = variance.view(-1, 1, 1, 1) if variance.ndim == 1 else variance
+    weights = torch.view_as_complex(torch.view_as_real(channel.conj().resolve_conj()) / variance[..., None])
+    matched = grids.on_data(_sum_antennas(weights * grids.y))
+    # QPSK's points all have the same power, so its LLRs do not depend on the gain.
+    gain = grids.on_data(_sum_antennas(weights * channel).real) if grids.bits_per_symbol > 2 else matched.real
+    return demap(matched, gain, grids.bits_per_symbol)
+
+
+def _sum_antennas(values: Tensor) -> Tensor:
+    """`values.sum(1)`, which torch vectorises for real numbers only."""
+    return torch.view_as_complex(torch.view_as_real(values).sum(1))

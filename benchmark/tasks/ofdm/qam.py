@@ -1,0 +1,48 @@
+"""5G's Gray-mapped QAM. Even bits choose the real part and odd bits the imaginary part, so each is a PAM."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+# Keeps exp out of the slow denormal range. The decoder clips LLRs far below this.
+LARGEST_EXPONENT = 80.0
+
+
+@cache
+def constellation(bits_per_symbol: int) -> Tensor:
+    """[2^bits] points of unit mean power; an index's binary digits are its bits, the first the highest."""
+    from sionna.phy.mapping import qam
+
+    return torch.as_tensor(qam(bits_per_symbol), dtype=torch.complex64)
+
+
+def modulate(bits: Tensor, bits_per_symbol: int) -> Tensor:
+    """[..., n] bits to [..., n / bits_per_symbol] symbols."""
+    weights = 2.0 ** torch.arange(bits_per_symbol - 1, -1, -1, device=bits.device)
+    indices = bits.float().unflatten(-1, (-1, bits_per_symbol)) @ weights
+    return constellation(bits_per_symbol).to(bits.device).take(indices.long())
+
+
+@cache
+def pam(bits_per_symbol: int) -> tuple[Tensor, Tensor]:
+    """The [L] levels of one axis, and [bits of that axis, L]: 1.0 where a level's bit is set."""
+    axis_bits = bits_per_symbol // 2
+    labels = (torch.arange(2**axis_bits) >> torch.arange(axis_bits - 1, -1, -1)[:, None]) & 1
+    return modulate(labels.T.repeat_interleave(2, 1), bits_per_symbol)[:, 0].real.clone(), labels.float()
+
+
+def demap(matched: Tensor, gain: Tensor, bits_per_symbol: int) -> Tensor:
+    """Exact LLRs [B, symbols x bits], differentiable, from `matched` = h^H y / N0 and `gain` = |h|^2 / N0 [B, symbols].
+
+    Nothing is divided by |h|, so a faded subcarrier gives LLRs of zero.
+    """
+    levels, labels = (table.to(matched.device) for table in pam(bits_per_symbol))
+    axes = torch.view_as_real(matched)
+    if bits_per_symbol == 2:
+        return axes.flatten(1) * (4 * levels[1])
+    statistics = torch.stack([axes, gain[..., None].expand_as(axes)]).flatten(1)
+    metrics = torch.stack([2 * levels, -levels.square()], 1) @ statistics  # [L, B x symbols x 2]
+    likelihoods = metrics.sub_(metrics.detach().amax(0)).clamp_(min=-LARGEST_EXPONENT).exp_()
+    llr = ((labels @ likelihoods) / ((1 - labels) @ likelihoods)).log()
+    return llr.view(len(labels), len(matched), -1, 2).permute(1, 2, 0, 3).flatten(1)

@@ -1,0 +1,60 @@
+"""OFDM through a channel that changes within a symbol and may outlast the cyclic prefix.
+
+Sample n is the sum over paths of a(t_n) x(t_n - delay). The continuous waveform x is evaluated exactly, as an inverse
+FFT with the path's phase ramp, so no sinc filter is cut short. A gain a(t) is a polynomial through NODES points of each
+symbol. The grid's own last symbols stand for those sent before it.
+"""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from ..link import phasor
+from .channels import Paths
+from .domain import SYMBOLS, OfdmDomain
+
+NODES = 5
+GAIN_SAMPLES = SYMBOLS * (NODES - 1) + 1
+
+
+def gain_rate_hz(domain: OfdmDomain) -> float:
+    """The rate at which the GAIN_SAMPLES path gains are taken."""
+    period = domain.subcarriers + domain.cyclic_prefix_samples
+    return (NODES - 1) * domain.subcarrier_spacing_khz * 1e3 * domain.subcarriers / period
+
+
+def propagate(domain: OfdmDomain, sent: Tensor, paths: Paths) -> tuple[Tensor, Tensor]:
+    """The received grids and each subcarrier's gain to itself, both [B, A, S, K], for `sent` [B, S, K]."""
+    size, prefix = domain.subcarriers, domain.cyclic_prefix_samples
+    period, sample_rate = size + prefix, size * domain.subcarrier_spacing_khz * 1e3
+    window = torch.arange(size)
+    clock = torch.arange(SYMBOLS)[:, None] * period + prefix + window
+    offset = phasor(2 * math.pi * domain.carrier_offset_hz / sample_rate * clock.double())
+    shapes = _node_polynomials(size, prefix) * offset[:, None]  # [S, NODES, K]
+    carriers = window - size // 2
+
+    received, response = [], []
+    for grid, gains, delays, ramps in zip(sent, paths.gains, paths.delays, paths.phase_ramps(domain), strict=True):
+        nodes = gains.unfold(1, NODES, NODES - 1).permute(1, 0, 3, 2)  # [S, A, NODES, paths]
+        lag = -((prefix + window - delays[:, None] * sample_rate) / period).floor().long()  # [paths, K], in symbols
+        waves = torch.fft.ifft(grid[:, None] * ramps)  # [S, paths, K]
+        for back in range(1, int(lag.max()) + 1):
+            late = (lag == back).any(1)
+            turned = ramps[late] * phasor(2 * math.pi / size * (carriers * back * prefix % size))
+            earlier = torch.fft.ifft(grid.roll(back, 0)[:, None] * turned)
+            waves[:, late] = torch.where(lag[late] == back, earlier, waves[:, late])
+        samples = ((nodes.flatten(1, 2) @ waves).unflatten(1, (-1, NODES)) * shapes[:, None]).sum(2)
+        received.append(torch.fft.fft(samples))
+        own_share = shapes @ (lag == 0).T.to(shapes.dtype) / size  # [S, NODES, paths]
+        response.append((nodes * own_share[:, None]).sum(2) @ ramps)
+    return torch.stack(received).transpose(1, 2), torch.stack(response).transpose(1, 2)
+
+
+@cache
+def _node_polynomials(size: int, prefix: int) -> Tensor:
+    """[NODES, size]: the weight of each node in each sample of the FFT window."""
+    nodes = torch.linspace(0, 1, NODES, dtype=torch.float64)
+    times = (prefix + torch.arange(size, dtype=torch.float64)) / (size + prefix)
+    return torch.linalg.solve(torch.linalg.vander(nodes).T, torch.linalg.vander(times, N=NODES).T).float()

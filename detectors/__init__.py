@@ -1,0 +1,1 @@
+"""Built-in entries of the backscatter task, one per file."""

@@ -1,0 +1,1 @@
+"""Built-in entries of the OFDM task, one per file."""

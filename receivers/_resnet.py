@@ -1,0 +1,97 @@
+"""The two backbones. Each maps (y [B, A, S, K], noise variance [B], pilots [S, K]) to LLRs [B, bits, S, K]."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SMOOTHED_SUBCARRIERS = 9
+
+
+class ResidualBlock(nn.Module):
+    """Twice normalisation, ReLU and a 3 x 3 convolution, around a skip connection."""
+
+    def __init__(self, norms: list[nn.Module], channels: int, dilation: tuple[int, int] = (1, 1)) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList(norms)
+        self.convolutions = nn.ModuleList(
+            nn.Conv2d(channels, channels, 3, padding=dilation, dilation=dilation) for _ in norms
+        )
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        hidden = inputs
+        for norm, convolution in zip(self.norms, self.convolutions, strict=True):
+            hidden = convolution(norm(hidden).relu_())
+        return inputs + hidden
+
+
+def compact_block(channels: int, dilation: tuple[int, int] = (1, 1)) -> ResidualBlock:
+    return ResidualBlock([nn.GroupNorm(1, channels) for _ in range(2)], channels, dilation)
+
+
+class PaperResNet(nn.Module):
+    """The network of Uyoata and Adeogun, "On Transfer Learning for a Fully Convolutional Deep Neural SIMO Receiver".
+
+    Their Table I says 256 channels, but all their parameter counts come out with 128.
+    """
+
+    CHANNELS = 128
+
+    def __init__(self, antennas: int, grid: tuple[int, int], bits_per_symbol: int) -> None:
+        super().__init__()
+        self.grid = grid
+        self.stem = nn.Conv2d(2 * antennas + 1, self.CHANNELS, 3, padding=1)
+        self.blocks = nn.Sequential(*(self.new_block() for _ in range(4)))
+        self.head = nn.Conv2d(self.CHANNELS, bits_per_symbol, 3, padding=1)
+
+    def new_block(self) -> ResidualBlock:
+        return ResidualBlock([nn.LayerNorm([self.CHANNELS, *self.grid]) for _ in range(2)], self.CHANNELS)
+
+    def forward(self, y: Tensor, noise_variance: Tensor, pilots: Tensor) -> Tensor:
+        return self.head(self.blocks(self.stem(_planes(y, noise_variance))))
+
+
+class CompactResNet(nn.Module):
+    """The same six layers, a hundred times smaller. It learns on a CPU because it is handed a channel estimate."""
+
+    CHANNELS = 24
+
+    def __init__(self, antennas: int, grid: tuple[int, int], bits_per_symbol: int) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(6 * antennas + 1, self.CHANNELS, 3, padding=1)
+        dilations = ((1, 1), (2, 2), (3, 4), (1, 1))
+        self.blocks = nn.Sequential(*(compact_block(self.CHANNELS, dilation) for dilation in dilations))
+        self.head = nn.Conv2d(self.CHANNELS, bits_per_symbol, 3, padding=1)
+
+    def forward(self, y: Tensor, noise_variance: Tensor, pilots: Tensor) -> Tensor:
+        estimate = smoothed_estimate(y, pilots)
+        planes = _planes(torch.cat([y, estimate, y * estimate.conj()], 1), noise_variance)
+        return self.head(self.blocks(self.stem(planes.contiguous(memory_format=torch.channels_last))))
+
+
+def _planes(signals: Tensor, noise_variance: Tensor) -> Tensor:
+    level = noise_variance.log10()[:, None, None, None].expand(-1, 1, *signals.shape[2:])
+    return torch.cat([signals.real, signals.imag, level], 1)
+
+
+def smoothed_estimate(y: Tensor, pilots: Tensor) -> Tensor:
+    """[B, A, S, K]: least squares, averaged over neighbouring subcarriers and interpolated linearly in time."""
+    present = pilots.abs()
+    products = y * pilots.conj()
+    weights = _time_interpolation(present.amax(1) > 0)
+
+    def spread(values: Tensor) -> Tensor:
+        return weights @ functional.avg_pool2d(values, (1, SMOOTHED_SUBCARRIERS), 1, (0, SMOOTHED_SUBCARRIERS // 2))
+
+    share = spread(present[None]).clamp(min=1e-6)
+    return torch.complex(spread(products.real) / share, spread(products.imag) / share)
+
+
+def _time_interpolation(is_pilot: Tensor) -> Tensor:
+    """[S, S] weights of the nearest pilot symbol on either side of each symbol. Their rows are not normalised."""
+    symbols = torch.arange(len(is_pilot), device=is_pilot.device)
+    lead = (symbols - symbols[:, None]).float()
+    weights = torch.zeros_like(lead)
+    for side in (lead <= 0, lead >= 0):
+        closeness = (is_pilot & side) / (lead.abs() + 1e-6)
+        weights = weights + closeness * (closeness == closeness.amax(1, keepdim=True))
+    return weights
