@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .tasks.ofdm.grids import Grids as Grids
     from .tasks.ofdm.qam import demap as demap
     from .tasks.ofdm.qam import modulate as modulate
+    from .tasks.ofdm.qam import soft_symbols as soft_symbols
     from .tasks.ofdm.receiver import Receiver as Receiver
 
 _NAMES = {
@@ -34,7 +35,7 @@ _NAMES = {
     "tasks.link": ("complex_normal", "phasor", "power"),
     "tasks.ofdm.equalisation": ("combine_and_demap", "pilot_estimates"),
     "tasks.ofdm.grids": ("Grids",),
-    "tasks.ofdm.qam": ("demap", "modulate"),
+    "tasks.ofdm.qam": ("demap", "modulate", "soft_symbols"),
     "tasks.ofdm.receiver": ("Receiver",),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}

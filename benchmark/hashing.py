@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,13 @@ def digest(*parts: object) -> str:
 
 
 def file_digest(path: Path) -> str:
+    status = path.stat()
+    # A small file is read every time, since an edit may keep its size and time; a recording is read once.
+    return (_content_digest if status.st_size > 2**24 else _content_digest.__wrapped__)(path, status.st_mtime_ns)
+
+
+@cache
+def _content_digest(path: Path, modified: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 

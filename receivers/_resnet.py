@@ -24,8 +24,20 @@ class ResidualBlock(nn.Module):
         return inputs + hidden
 
 
+class GridNorm(nn.GroupNorm):
+    """Normalises each grid over channels, symbols and subcarriers, with one gain and bias for each channel."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(1, channels)
+
+    def forward(self, input: Tensor) -> Tensor:
+        # torch 2.13 crashes in the backward pass of a channels-last input that needs no gradient.
+        behind_frozen_layers = self.training and self.weight.requires_grad and not input.requires_grad
+        return super().forward(input.detach().requires_grad_() if behind_frozen_layers else input)
+
+
 def compact_block(channels: int, dilation: tuple[int, int] = (1, 1)) -> ResidualBlock:
-    return ResidualBlock([nn.GroupNorm(1, channels) for _ in range(2)], channels, dilation)
+    return ResidualBlock([GridNorm(channels) for _ in range(2)], channels, dilation)
 
 
 class PaperResNet(nn.Module):

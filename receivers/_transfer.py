@@ -1,7 +1,10 @@
 """What the neural receivers share: a backbone, and how it is trained and called."""
 
+import contextlib
 import math
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import torch
@@ -11,6 +14,7 @@ from torch.nn import functional
 
 from benchmark import BadInput, Grids, NotSupported, Receiver, TrainingData, fit
 
+from ._own_backbone import CHECKED_GRIDS, build_own, load_weights, source_verdict
 from ._resnet import CompactResNet, PaperResNet
 
 # Grids that go through a network at once on a CPU; more would leave the cache.
@@ -19,7 +23,6 @@ CPU_CHUNK = 4
 
 @dataclass(frozen=True)
 class Recipe:
-    network: type[nn.Module]
     batch_size: int
     learning_rate: float
     decay: bool
@@ -29,45 +32,80 @@ class Recipe:
 
 
 RECIPES = {
-    "paper": Recipe(PaperResNet, batch_size=128, learning_rate=1e-3, decay=False, target_epochs=1, fewest_steps=1),
-    "compact": Recipe(CompactResNet, batch_size=4, learning_rate=6e-3, decay=True, target_epochs=2, fewest_steps=200),
+    "paper": Recipe(batch_size=128, learning_rate=1e-3, decay=False, target_epochs=1, fewest_steps=1),
+    "compact": Recipe(batch_size=4, learning_rate=6e-3, decay=True, target_epochs=2, fewest_steps=200),
 }
+OWN_RECIPE = Recipe(batch_size=4, learning_rate=1e-3, decay=True, target_epochs=2, fewest_steps=200)
+NETWORKS = {"paper": PaperResNet, "compact": CompactResNet}
+
+
+class GridDemapper(nn.Module):
+    """A backbone on one grid layout: `y` [B, A, S, K] and `noise_variance` [B] to LLRs [B, n].
+
+    An output layer for another modulation gives the bits that both have, and 0 for the others.
+    """
+
+    pilots: Tensor
+    positions: Tensor
+
+    def __init__(self, network: nn.Module, grids: Grids) -> None:
+        super().__init__()
+        self.network, self.bits_per_symbol = network, grids.bits_per_symbol
+        self.takes_pilots = network.forward.__code__.co_argcount > 3
+        self.register_buffer("pilots", grids.pilots)
+        self.register_buffer("positions", grids.data_mask.flatten().nonzero()[:, 0])
+
+    def forward(self, y: Tensor, noise_variance: Tensor) -> Tensor:
+        planes = self.network(y, noise_variance, *([self.pilots] if self.takes_pilots else [])).float()
+        if planes.ndim != 4 or planes.shape[2:] != y.shape[2:]:
+            raise BadInput(f"backbone: it returned {list(planes.shape)}. Return [B, bits, symbols, subcarriers].")
+        planes = functional.pad(planes, (0, 0, 0, 0, 0, self.bits_per_symbol - planes.shape[1]))
+        return planes.permute(0, 2, 3, 1).flatten(1, 2).index_select(1, self.positions).flatten(1)
 
 
 def llr_of(network: nn.Module, grids: Grids) -> Tensor:
-    """[B, n]. An output layer for another modulation gives the bits that both have, and 0 for the others."""
-    planes = network(grids.y, grids.noise_variance, grids.pilots).float()
-    planes = functional.pad(planes, (0, 0, 0, 0, 0, grids.bits_per_symbol - planes.shape[1]))
-    return grids.on_data(planes).mT.flatten(1)
+    mixed_precision = network.training and grids.y.is_cuda and isinstance(network, PaperResNet)
+    with torch.autocast("cuda", torch.bfloat16) if mixed_precision else contextlib.nullcontext():
+        return GridDemapper(network, grids)(grids.y, grids.noise_variance)
 
 
 def bit_loss(network: nn.Module, grids: Grids) -> Tensor:
     return functional.binary_cross_entropy_with_logits(llr_of(network, grids), grids.bits)
 
 
+def keep_frozen_statistics(network: nn.Module) -> None:
+    """In training mode, a frozen batch normalisation would still change its running mean and variance."""
+    for module in network.modules():
+        weights = list(module.parameters(recurse=False))
+        if hasattr(module, "running_mean") and weights and not any(weight.requires_grad for weight in weights):
+            module.eval()
+
+
 def learn(network: nn.Module, data: TrainingData[Grids], size: int, epochs: int, rate: float, decay: bool) -> None:
+    keep_frozen_statistics(network)
     fit(network, bit_loss, data.batches(size, epochs), rate, decay=decay)
 
 
 @dataclass
 class NeuralReceiver(Receiver):
     backbone: str = "auto"
-    """`paper` or `compact`; `auto` is the paper's in the `paper` profile."""
+    """`paper`, `compact` or a Python file; `auto` is the paper's in the `paper` profile, and else the compact one."""
 
     frame_share = 1 / 4
 
     def __post_init__(self) -> None:
-        if self.backbone not in ("auto", *RECIPES):
-            raise BadInput(f"backbone: '{self.backbone}' is unknown. Use paper or compact.")
+        if self.backbone not in ("auto", *NETWORKS) and not Path(self.backbone).is_file():
+            raise BadInput(f"backbone: '{self.backbone}' is unknown. Use paper, compact, or the path of a Python file.")
 
     def build(self, data: TrainingData[Grids]) -> None:
         """Make an untrained `network` for these grids."""
         if self.backbone == "auto":
             self.backbone = "paper" if data.profile == "paper" else "compact"
-        self.recipe = RECIPES[self.backbone]
+        self.recipe = RECIPES.get(self.backbone, OWN_RECIPE)
         grids = data.draw(1)
         _, self.antennas, symbols, self.subcarriers = grids.y.shape
-        self.network = self.recipe.network(self.antennas, (symbols, self.subcarriers), grids.bits_per_symbol)
+        make = NETWORKS.get(self.backbone) or partial(build_own, self.backbone)
+        self.network: nn.Module = make(self.antennas, (symbols, self.subcarriers), grids.bits_per_symbol)
 
     def train_in_full(self, data: TrainingData[Grids]) -> None:
         """One pass over the source-sized `data`, from random weights."""
@@ -89,16 +127,39 @@ class NeuralReceiver(Receiver):
         size = CPU_CHUNK if grids.y.device.type == "cpu" else len(grids)
         return torch.cat([llr_of(self.network, grids[start : start + size]) for start in range(0, len(grids), size)])
 
+    def standalone(self, grids: Grids) -> nn.Module:
+        self.check_fits(grids)
+        return GridDemapper(self.network, grids)
+
     def describe(self) -> str:
-        return f"{self.backbone} ResNet"
+        return f"{self.backbone} ResNet" if self.backbone in NETWORKS else f"backbone {Path(self.backbone).name}"
 
 
 @dataclass
 class Pretrained(NeuralReceiver):
     """Starts from the source model, which all its subclasses share."""
 
+    weights: str | None = None
+    """A safetensors file of the backbone's `state_dict`, in the place of pre-training."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights and not Path(self.weights).is_file():
+            raise BadInput(f"weights: there is no file {self.weights}. Check the path.")
+
     def pretrain(self, source: TrainingData[Grids]) -> None:
-        self.train_in_full(source)
+        if not self.weights:
+            self.train_in_full(source)
+            return
+        self.build(source)
+        load_weights(self.network, self.weights)
+        self.network.to(source.device).eval()
+        grids = source.draw(CHECKED_GRIDS)
+        with torch.no_grad():
+            self.verdict = source_verdict(self.weights, grids, self.receive(grids))
+
+    def describe(self) -> str:
+        return super().describe() + (f"; own weights, {self.verdict}" if self.weights else "")
 
 
 @dataclass

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from benchmark import Grids, TrainingData
 
 from ._surgery import convolutions, match_modulation, resized
-from ._transfer import OnBudget, Pretrained
+from ._transfer import NETWORKS, OnBudget, Pretrained
 
 
 @dataclass
@@ -18,7 +18,7 @@ class FullFinetune(OnBudget, Pretrained):
         grids = target.draw(1)
         match_modulation(self.network, grids.bits_per_symbol)
         antennas = grids.y.shape[1]
-        if antennas != self.antennas:
+        if antennas != self.antennas and self.backbone in NETWORKS:
             name, first = next(iter(convolutions(self.network).items()))
             planes = (first.in_channels - 1) // self.antennas * antennas + 1  # one plane is the noise level
             self.network.set_submodule(name, resized(first, inputs=planes))

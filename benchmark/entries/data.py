@@ -124,8 +124,12 @@ class TrainingData(Generic[BatchType]):
                 checkpoint.unlink()
 
     def _key(self, network: nn.Module, recipe: Callable[..., None], settings: dict[str, Any]) -> str:
-        own_classes = {type(module) for module in network.modules() if not type(module).__module__.startswith("torch.")}
-        code = source_hash(Path(inspect.getfile(part)) for part in (recipe, *own_classes))
+        classes = {type(module) for module in network.modules()}
+        functions = [recipe, *(item for cls in classes for base in cls.__mro__ for item in vars(base).values())]
+        files = {
+            f.__code__.co_filename for f in functions if inspect.isfunction(f) and not f.__module__.startswith("torch.")
+        }
+        code = source_hash(Path(file) for file in files if Path(file).is_file())
         options = [
             {name: repr(value) for name, value in vars(module).items() if name[0] != "_" and name != "training"}
             for module in network.modules()

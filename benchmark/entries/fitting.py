@@ -17,6 +17,7 @@ def fit(
     """Take one Adam step on `loss(network, batch)` for each of `batches`, on the network's device.
 
     With `decay`, the learning rate warms up over the first 3% of the steps and then falls to zero along a cosine.
+    The network stays in the mode that it is in; `TrainingData.train` hands it over in training mode.
     Inside `TrainingData.train`, an interrupted call resumes from its last checkpoint.
     """
     from .lightning_loop import Fitting

@@ -53,7 +53,7 @@ class Fitting(lightning.LightningModule):
                     barebones=True,
                     plugins=[LightningEnvironment()],  # or it takes a Slurm job for a distributed training run
                 )
-                trainer.fit(self.train(), range(self._done, len(self._batches)))
+                trainer.fit(self, range(self._done, len(self._batches)))
             self._save()
         self.network.to(device)  # Lightning leaves it on the CPU
         self._session.losses.append(self._curve)

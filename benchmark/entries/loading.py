@@ -20,6 +20,7 @@ from ..errors import BadInput, suggest
 from ..files import locate
 from ..hashing import digest
 from ..store.records import Declaration
+from ..tasks import TASKS
 from .entry import Entry
 from .registry import EntrySpec
 from .sources import dependencies, existing_files, source_hash
@@ -150,7 +151,11 @@ def _arguments(spec: EntrySpec, cls: type[Entry]) -> dict[str, Any]:
     for key, value in spec.parameters.items():
         if key not in accepted:
             remedy = suggest(key, accepted) if accepted else "It takes none; the fields of a @dataclass would count."
+            if key in TASKS[cls.task].domain.model_fields:
+                remedy = f"It is a scenario key: use --set {key}={value}."
             raise BadInput(f"unknown parameter '{key}'. {remedy}")
+        if isinstance(value, str) and locate(value) != Path(value) and locate(value).is_file():
+            value = str(locate(value))
         kind = accepted[key].annotation
         adapter: TypeAdapter[Any] = TypeAdapter(
             typing.Any if kind is inspect.Parameter.empty else kind,

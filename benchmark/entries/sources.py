@@ -11,7 +11,7 @@ from pathlib import Path
 from ..hashing import digest, file_digest
 from ..tasks import TASKS
 
-HARNESS = Path(__file__).parent.parent
+HARNESS = Path(__file__).resolve().parent.parent
 NUMERICAL_HARNESS = ("tasks", "entries", "access.py", "hashing.py", "runner/scoring.py", "runner/preparing.py")
 
 
@@ -19,6 +19,12 @@ def package_folder(package: str) -> Path:
     spec = importlib.util.find_spec(package)
     assert spec and spec.origin
     return Path(spec.origin).parent
+
+
+def is_harness(file: Path) -> bool:
+    """In an installed package the built-in entries lie inside the harness's folder, but are no part of it."""
+    entry_folders = (HARNESS / task.entry_package.rpartition(".")[2] for task in TASKS.values())
+    return file.is_relative_to(HARNESS) and not any(map(file.is_relative_to, entry_folders))
 
 
 @cache
@@ -45,7 +51,7 @@ def dependencies(files: Iterable[Path]) -> set[Path]:
     found: set[Path] = set()
     while waiting:
         file = waiting.pop()
-        if file not in found and not file.is_relative_to(HARNESS):
+        if file not in found and not is_harness(file):
             found.add(file)
             if file.suffix == ".py":
                 waiting.extend(path.resolve() for path in _named_in(file, roots))

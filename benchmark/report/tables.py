@@ -97,7 +97,6 @@ def _notes(series: Series, board: Board) -> str:
     record = series.records[0]
     notes = [
         record.cost.description,
-        record.cost.source_check,
         f"{len(series.records)} training seeds" if len(series.records) > 1 else "",
         f"limit {record.frame_limit:,} {TASKS[board.task].frame_noun}s" if record.frame_limit else "",
         f"outside data: {series.entry.outside_data}" if series.entry.outside_data else "",

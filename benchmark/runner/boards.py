@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ..errors import BadInput
 from ..hashing import Split
 from ..scenario.scenario import Scenario
 from ..store.records import Board
@@ -10,6 +11,8 @@ from ..tasks.task import Domain, Layout
 
 def board_of(scenario: Scenario, seed: int, split: Split, layouts: Mapping[Domain, Layout]) -> Board:
     domains = scenario.target_domains()
+    if split == "validation" and domains[0].is_recorded:
+        raise BadInput("--split validation: all of a recording's frames are test frames. Tune on another recording.")
     notes = [note for domain in domains for note in layouts[domain].notes]
     if unknown := dict.fromkeys(effect for domain in domains for effect in domain.unknown_to_genie()):
         notes.append(f"The true channel does not describe {' or '.join(unknown)}, so the genie is not optimal here.")

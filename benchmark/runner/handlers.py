@@ -17,7 +17,7 @@ from ..cache import weights_folder
 from ..entries.entry import Entry
 from ..entries.loading import EntryError, declaration, entry_class, entry_files, own_imports
 from ..entries.session import Busy, Session
-from ..entries.sources import HARNESS, harness_hash, library_versions
+from ..entries.sources import harness_hash, is_harness, library_versions
 from ..errors import BadInput, NotSupported
 from ..store.records import Environment
 from ..tasks import TASKS
@@ -129,7 +129,7 @@ def own_traceback(error: BaseException) -> str:
     """The traceback from the first line that is not the harness's."""
     summary = traceback.TracebackException.from_exception(error)
     frames = list(summary.stack)
-    while frames and (Path(frames[0].filename).is_relative_to(HARNESS) or "importlib" in frames[0].filename):
+    while frames and (is_harness(Path(frames[0].filename).resolve()) or "importlib" in frames[0].filename):
         frames.pop(0)
     if frames or isinstance(error, SyntaxError):
         summary.stack = traceback.StackSummary.from_list(frames)

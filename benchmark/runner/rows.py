@@ -14,6 +14,8 @@ from ..tasks.task import Domain, Layout
 from .cells import Cell, Model
 from .jobs import Failure, Prepare
 
+NO_TRUTH = "a recording has no true channel"
+
 
 @dataclass(eq=False)
 class Row:
@@ -22,11 +24,11 @@ class Row:
     record: Record
     conditions: list[Condition]
     cells: list[Cell]
-    resumed_failure: Failure | None = None
+    known_failure: Failure | None = None
 
     @property
     def failure(self) -> Failure | None:
-        return self.resumed_failure or next((cell.model.failure for cell in self.cells if cell.model.failure), None)
+        return self.known_failure or next((cell.model.failure for cell in self.cells if cell.model.failure), None)
 
     @property
     def middle(self) -> int:
@@ -38,7 +40,7 @@ class Row:
             return
         self.record = self.record.model_copy(update={"cost": stored.cost, "latency": stored.latency})
         if stored.status == "unsupported":
-            self.resumed_failure = Failure("unsupported", stored.message)
+            self.known_failure = Failure("unsupported", stored.message)
         for cell, point in zip(self.cells, stored.points, strict=False):
             cell.resume(point.tally)
 
@@ -81,15 +83,19 @@ class Plan:
 
     def add(self, spec: EntrySpec, blank: Record) -> Row:
         """`blank` says which entry, curve and training seed."""
-        rule = self.scenario.stop
+        rule, conditions = self.scenario.stop, self.scenario.curve(blank.curve)
+        target = conditions[0].target.domain
+        if target.snr == math.inf:  # a recording as it is: each frame once
+            frames = self._layouts[target.without_snr()].period or 0
+            rule = StopRule(frames + 1, min(rule.min_frames, frames), frames)
         limit = max(rule.min_frames, math.ceil(rule.max_frames * blank.entry.frame_share))
-        conditions = self.scenario.curve(blank.curve)
         cells = [self._cell(spec, blank, condition, replace(rule, max_frames=limit)) for condition in conditions]
         if self.scenario.axis_is_snr:
             for lower, cell in itertools.pairwise(cells):
                 cell.below = lower
         record = blank.model_copy(update={"frame_limit": limit if limit < rule.max_frames else None})
-        self.rows.append(Row(record, conditions, cells))
+        no_truth = target.is_recorded and blank.entry.access.is_genie
+        self.rows.append(Row(record, conditions, cells, Failure("unsupported", NO_TRUTH) if no_truth else None))
         return self.rows[-1]
 
     def drop_failed(self) -> None:
@@ -103,6 +109,4 @@ class Plan:
         model = self.models.setdefault(job.key, Model(spec.label, replace(job, use_cache=self._use_cache)))
         domain, snr_db = condition.target.domain.without_snr(), condition.target.domain.snr
         layout = self._layouts[domain]
-        if layout.most_frames and snr_db == math.inf:
-            rule = replace(rule, min_frames=layout.most_frames, max_frames=layout.most_frames)
         return self.cells.setdefault((job.key, domain, snr_db), Cell(model, domain, snr_db, layout, rule))

@@ -121,6 +121,8 @@ class Scheduler:
             model.crashes += 1
             if model.crashes < ATTEMPTS:
                 return
+        if isinstance(outcome, Failure) and outcome.kind == "bad input":
+            outcome = Failure("failed", outcome.message)  # found too late to refuse the run; the other entries go on
         model.failure = model.failure or settled(outcome)
         self._plan.drop_failed()
 

@@ -1,6 +1,7 @@
 """From a scenario file's content to a checked Scenario."""
 
 import itertools
+import math
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,11 +50,11 @@ def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) ->
     for values in itertools.product(*reversed(axes.values())):
         point = dict(zip(reversed(axes), values, strict=True)) if sweep else {}
         source, target = _training_sets(task, header, profile, point, both=apply_to == "both")
-        x = float(values[-1]) if sweep else target.domain.snr
+        x = float(values[-1]) if sweep else target.domain.snr if math.isfinite(target.domain.snr) else 0.0
         conditions.append(Condition(float(values[0]) if len(values) > 1 else None, x, source, target))
     _check_effect(header, sweep, conditions)
     metric, goal, floor = _goal(task, _checked(Goal, header.goal, "goal"))
-    axis, *curve_key = axes
+    axis, *curve_key = axes if sweep or math.isfinite(target.domain.snr) else ["as_recorded"]
     return Scenario(
         name=name,
         title=header.title,
@@ -118,6 +119,11 @@ def _training_sets(
     target_keys = header.source | header.target | swept
     source = _checked(task.domain, source_keys, "source", swept=swept if both else {})
     target = _checked(task.domain, target_keys, "target", swept=swept)
+
+    if source.is_recorded:
+        raise BadInput("source.recording: entries cannot train on a recording. Move it to [target].")
+    if target.is_recorded and snr_key not in header.target | swept:
+        target = target.model_copy(update={snr_key: math.inf})  # no noise is added
 
     def snr_range(domain: Domain, stated: bool) -> tuple[float, float]:
         low, high = getattr(train, snr_key) or ((domain.snr,) * 2 if stated else task.training_snr_db)

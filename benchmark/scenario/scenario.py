@@ -1,5 +1,6 @@
 """A scenario with every default filled in and its sweep spelled out."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,14 +69,20 @@ class Scenario:
         settings = self.settings()
         keys = [key for key in self.task.domain.model_fields if key != self.task.domain.snr_key]
         pairs = [(key, settings.get(f"source.{key}"), settings.get(f"target.{key}")) for key in keys]
-        return [(key, source, target) for key, source, target in pairs if source != target]
+        return [
+            (key, source, target) for key, source, target in pairs if source != target and not self._replaced(target)
+        ]
+
+    def _replaced(self, target_value: Any) -> bool:
+        """A recording replaces all of the simulated link's keys, and listing each would say nothing."""
+        return target_value is None and self.conditions[0].target.domain.is_recorded
 
     def target_domains(self) -> list[Domain]:
         return list(dict.fromkeys(condition.target.domain.without_snr() for condition in self.conditions))
 
     def _flatten(self, condition: Condition, usual: dict[str, Any]) -> dict[str, Any]:
         snr_key = self.task.domain.snr_key
-        flat: dict[str, Any] = {f"target.{snr_key}": condition.target.domain.snr}
+        flat: dict[str, Any] = {f"target.{snr_key}": snr} if math.isfinite(snr := condition.target.domain.snr) else {}
         for role, data in (("source", condition.source), ("target", condition.target)):
             keys = data.domain.effective().items()
             flat |= {f"{role}.{key}": value for key, value in keys if key != snr_key and usual.get(key) != value}

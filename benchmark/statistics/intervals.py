@@ -35,12 +35,12 @@ def seed_margin(values: list[float]) -> float:
 
 
 def error_rate(counts: Counts) -> Estimate:
-    rate, total = counts.rate, counts.trials
+    rate, total, samples = counts.rate, counts.trials, counts.samples
     if counts.layout.period:
         errors, trials = counts.clusters()
-        samples, scatter = int(np.count_nonzero(trials)), np.square(errors - rate * trials).sum()
+        scatter = np.square(errors - rate * trials).sum()
     else:
-        samples, usual = counts.frames, rate * counts.sizes[0]
+        usual = rate * counts.sizes[0]
         scatter = np.square(counts.errors - usual).sum() + (samples - len(counts.errors)) * usual**2
     if total == samples or rate in (0, 1) or samples < 2:
         effective = float(samples)  # with no errors seen, an unseen failure could take a whole frame

@@ -7,7 +7,9 @@ together, and every difference between them is paired.
 from functools import cache
 
 import numpy as np
+from scipy import special
 
+from .intervals import TAIL
 from .samples import Counts, Floats
 
 REPLICATES = 1000
@@ -58,8 +60,18 @@ def resample(curve: list[Counts]) -> Floats:
     for index, counts in enumerate(curve):
         if len(counts.failed):
             damage = float(counts.errors.mean()) / counts.repeats
+            rates[index, 1:] = _for_few_samples(rates[index, 1:], counts)
             continue
         rates[index] = np.append(0.5, _unseen_failures()) * damage * counts.repeats / counts.trials
         if index and not len(curve[index - 1].failed):
             rates[index] = np.minimum(rates[index], rates[index - 1])
     return rates.clip(1e-30, 1)
+
+
+def _for_few_samples(rates: Floats, counts: Counts) -> Floats:
+    """The bootstrap takes the samples' spread as known. Stretching it gives the width of Student's t instead."""
+    samples = counts.samples
+    if samples < 2:
+        return np.linspace(0, 1, REPLICATES)
+    stretch = special.stdtrit(samples - 1, TAIL) / special.ndtri(TAIL) * np.sqrt((samples + 1) / (samples - 1))
+    return counts.rate * (rates / counts.rate) ** stretch

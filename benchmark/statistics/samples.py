@@ -48,11 +48,14 @@ class Counts:
     def rate(self) -> float:
         return float(self.errors.sum()) / self.trials
 
+    @property
+    def samples(self) -> int:
+        return min(self.frames, self.layout.period or self.frames)
+
     def clusters(self) -> tuple[Floats, Floats]:
         """Errors and trials of each sample, where frames reuse the items of a file."""
         period = self.layout.period
         assert period
-        sample = np.arange(period) // self.layout.run
-        errors = np.bincount(sample[self.failed % period], self.errors, sample[-1] + 1)
-        trials = np.bincount(sample, frames_of_each(period, self.frames) * np.resize(self.sizes, period))
+        errors = np.bincount(self.failed % period, self.errors, period)
+        trials = frames_of_each(period, self.frames) * np.resize(self.sizes, period)
         return errors.astype(float), trials.astype(float)

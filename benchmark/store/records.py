@@ -110,8 +110,6 @@ class Cost(Part):
     target_frames: int = 0
     pretrain_seconds: float | None = None
     adapt_seconds: float | None = None
-    source_check: str = ""
-    """How a user's own weights did in the source domain."""
 
 
 class Latency(Part):

@@ -10,7 +10,7 @@ TASKS = {
     "backscatter": Task(
         name="backscatter",
         domain=BackscatterDomain,
-        link_class="benchmark.tasks.backscatter.link:BackscatterLink",
+        link_builder="benchmark.tasks.backscatter.link:build_link",
         entry_package="benchmark.detectors",
         protocol=1,
         snr_label="SNR",
@@ -27,7 +27,7 @@ TASKS = {
     "ofdm": Task(
         name="ofdm",
         domain=OfdmDomain,
-        link_class="benchmark.tasks.ofdm.link:OfdmLink",
+        link_builder="benchmark.tasks.ofdm.link:OfdmLink",
         entry_package="benchmark.receivers",
         protocol=1,
         snr_label="Eb/N0",

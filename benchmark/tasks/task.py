@@ -6,7 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PrivateAttr, model_validator
+
+from ..hashing import digest, file_digest
 
 if TYPE_CHECKING:
     from .link import Link
@@ -31,6 +33,7 @@ class Domain(Table):
     """The keys that an entry may choose for its source-domain data."""
     file_keys: ClassVar[tuple[str, ...]] = ()
     """The keys whose values are paths."""
+    _contents: dict[str, str] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def as_meant(cls, keys: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -54,9 +57,29 @@ class Domain(Table):
     def without_snr(self) -> Self:
         return self.model_copy(update={self.snr_key: 0.0})
 
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the received signal itself comes from a file, so that there is no truth but the bits."""
+        return False
+
     def files(self) -> list[Path]:
         """The data files that the link reads."""
-        return []
+        return [file for key in self.file_keys for file in self._files_of(key)]
+
+    def _files_of(self, key: str) -> list[Path]:
+        return [Path(getattr(self, key))] if getattr(self, key) and key not in self.idle_keys() else []
+
+    @model_validator(mode="after")
+    def _hash_files(self) -> Self:
+        """A file counts by its content, not by its name or place."""
+        for key in self.file_keys:
+            if missing := [file for file in self._files_of(key) if not file.is_file()]:
+                raise ValueError(
+                    f"{key}: there is no file {missing[0]}. Give its path from the scenario file's folder."
+                )
+            if files := self._files_of(key):
+                self._contents[key] = f"content {digest(list(map(file_digest, files)))}"
+        return self
 
     def idle_keys(self) -> dict[str, str]:
         """The keys that have no effect here, each with what would give it one."""
@@ -68,7 +91,7 @@ class Domain(Table):
 
     def effective(self) -> dict[str, Any]:
         """The keys that have an effect, with their values."""
-        return self.model_dump(mode="json", exclude=set(self.idle_keys()), exclude_none=True)
+        return self.model_dump(mode="json", exclude=set(self.idle_keys()), exclude_none=True) | self._contents
 
 
 @dataclass(frozen=True)
@@ -91,10 +114,7 @@ class Layout:
     bits: tuple[int, ...]
     """The bits of frame 0, 1, ...; it repeats."""
     period: int | None = None
-    """Where frames come from a file: frame i uses item i mod `period`, and `run` neighbouring items are one sample."""
-    run: int = 1
-    most_frames: int | None = None
-    """Set where further frames would only repeat these."""
+    """Where frames come from a file: frames i and i + `period` share their data, and count as one sample."""
     notes: tuple[str, ...] = ()
 
 
@@ -110,8 +130,8 @@ class Profile:
 class Task:
     name: str
     domain: type[Domain]
-    link_class: str
-    """As `module:Class`, so that it is imported only where frames are drawn."""
+    link_builder: str
+    """As `module:function`, so that it is imported only where frames are drawn."""
     entry_package: str
     protocol: int
     """Raise it whenever the link draws other frames from the same seed, or counts errors differently."""
@@ -123,9 +143,13 @@ class Task:
     profiles: dict[str, Profile]
 
     def link(self, domain: Domain) -> "Link":
-        return _build_link(self.link_class, domain.without_snr())
+        return _build_link(self.link_builder, domain.without_snr())
 
 
 @lru_cache(maxsize=32)
-def _build_link(link_class: str, domain: Domain) -> "Link":
-    return pkgutil.resolve_name(link_class)(domain)
+def _build_link(link_builder: str, domain: Domain) -> "Link":
+    import torch
+
+    # Importing Sionna reseeds torch's global generator at random, and an entry may be drawing its weights from it.
+    with torch.random.fork_rng(devices=[]):
+        return pkgutil.resolve_name(link_builder)(domain)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -19,6 +20,7 @@ SPEED_OF_LIGHT = 299_792_458.0
 class BackscatterDomain(Domain):
     snr_key: ClassVar[str] = "snr_db"
     framing_keys: ClassVar[tuple[str, ...]] = ("symbols_per_frame",)
+    file_keys: ClassVar[tuple[str, ...]] = ("recording", "labels")
 
     snr_db: Annotated[float, Field(ge=SNR_LIMITS_DB[0], le=SNR_LIMITS_DB[1])] = 10.0
     """Mean SNR of the direct path at one antenna."""
@@ -70,6 +72,25 @@ class BackscatterDomain(Domain):
     """Chance that an impulse hits a sample, at all antennas at once."""
     impulse_power_db: Annotated[float, Field(ge=0, le=60)] = 20.0
     """Power of an impulse over that of the thermal noise."""
+    recording: str | None = None
+    """In `[target]`: an IQ recording, in the place of the simulated link. Of the other keys, only `pilots` and
+    `snr_db` then apply."""
+    labels: str | None = None
+    """A CSV file of the recording's frames. Left out, they are taken from its SigMF annotations."""
+    recording_variable: str | None = None
+    """The array to read, where the recording's file holds several."""
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.recording is not None
+
+    def _files_of(self, key: str) -> list[Path]:
+        named = super()._files_of(key)
+        if key != "recording" or not named:
+            return named
+        from ...formats.recordings import files_of
+
+        return files_of(named[0])
 
     @property
     def frame_symbols(self) -> int:
@@ -97,6 +118,8 @@ class BackscatterDomain(Domain):
 
     @model_validator(mode="after")
     def _check_frame(self) -> Self:
+        if self.is_recorded:
+            return self
         if self.pilots >= self.frame_symbols:
             raise ValueError(
                 f"pilots: {self.pilots} pilots leave no data in a frame of {self.frame_symbols} symbols. "
@@ -111,10 +134,14 @@ class BackscatterDomain(Domain):
         return self
 
     def effective(self) -> dict[str, Any]:
-        return super().effective() | {"symbols_per_frame": self.frame_symbols}
+        return super().effective() | ({} if self.is_recorded else {"symbols_per_frame": self.frame_symbols})
 
     def idle_keys(self) -> dict[str, str]:
-        idle = {}
+        of_recording = ("labels", "recording_variable")
+        if self.is_recorded:
+            simulated = set(type(self).model_fields) - {"snr_db", "pilots", "recording", *of_recording}
+            return dict.fromkeys(simulated, "leave out recording")
+        idle = dict.fromkeys(of_recording, "set recording")
         if self.fading != "rician":
             idle |= dict.fromkeys(("rician_k", "path_angle_deg", "path_phase_deg"), 'set fading = "rician"')
         if self.distance_m is None:
@@ -136,4 +163,4 @@ class BackscatterDomain(Domain):
             "the second source": self.interferer_power_ratio,
             "impulsive noise": self.impulse_probability,
         }
-        return [effect for effect, present in effects.items() if present]
+        return [effect for effect, present in effects.items() if present and not self.is_recorded]

@@ -40,6 +40,16 @@ class Frames(Batch):
         "constellation": Access.CHANNEL,
     }
 
+    @classmethod
+    def split(cls, samples: Tensor, bits: Tensor, pilots: int) -> "Frames":
+        """From `samples` [F, T, M, N] and `bits` [F, T], whose first symbols are the pilots."""
+        return cls(
+            pilot_samples=samples[:, :pilots],
+            pilot_bits=bits[:, :pilots],
+            data_samples=samples[:, pilots:],
+            data_bits=bits[:, pilots:],
+        )
+
 
 def sample_covariance(samples: Tensor) -> Tensor:
     """[..., M, N] to X X^H / N, [..., M, M]."""

@@ -32,7 +32,7 @@ class BackscatterLink(Link):
         self.domain = domain
         self._shape = (domain.frame_symbols, domain.antennas, domain.samples_per_symbol)
         self._constellation = constellation(domain.ambient)
-        self.batch_size = max(1, min(BATCH_FRAMES, BATCH_SAMPLES // math.prod(self._shape)))
+        self.batch_size = batch_frames(math.prod(self._shape))
         self.bits_per_frame = self.llrs_per_frame = domain.frame_symbols - domain.pilots
 
     def draw(self, stream: Stream, index: int) -> DrawnFrames:
@@ -74,11 +74,7 @@ class BackscatterLink(Link):
         if self.domain.adc_bits:
             samples = impairments.quantise(self.domain, samples)
         data = slice(pilots, None) if drawn.direct.shape[1] > 1 else slice(None)
-        return Frames(
-            pilot_samples=samples[:, :pilots],
-            pilot_bits=drawn.bits[:count, :pilots],
-            data_samples=samples[:, pilots:],
-            data_bits=drawn.bits[:count, pilots:],
+        return Frames.split(samples, drawn.bits[:count], pilots).replace(
             direct_channel=drawn.direct[:count, data],
             backscatter_channel=drawn.reflected[:count, data],
             noise_variance=noise_variance,
@@ -86,4 +82,19 @@ class BackscatterLink(Link):
         )
 
     def count_errors(self, drawn: DrawnFrames, llr: Tensor) -> Tensor:
-        return ((llr.cpu() > 0) != drawn.bits[: len(llr), self.domain.pilots :].bool()).sum(1)
+        return decision_errors(drawn.bits, llr)
+
+
+def batch_frames(frame_samples: int) -> int:
+    return max(1, min(BATCH_FRAMES, BATCH_SAMPLES // frame_samples))
+
+
+def decision_errors(bits: Tensor, llr: Tensor) -> Tensor:
+    """[F] errors of `llr` [F, D] against the last D of `bits`."""
+    return ((llr.cpu() > 0) != bits[: len(llr), -llr.shape[1] :].bool()).sum(1)
+
+
+def build_link(domain: BackscatterDomain) -> Link:
+    from .recorded_link import RecordedLink
+
+    return RecordedLink.of(domain) if domain.is_recorded else BackscatterLink(domain)

@@ -16,13 +16,27 @@ SITE_MODELS = ("umi", "uma")
 LARGEST_DOPPLER = 0.2
 
 ChannelName = Literal[
-    "awgn", "cdl-a", "cdl-b", "cdl-c", "cdl-d", "cdl-e", "tdl-a", "tdl-b", "tdl-c", "tdl-d", "tdl-e", "umi", "uma"
+    "awgn",
+    "cdl-a",
+    "cdl-b",
+    "cdl-c",
+    "cdl-d",
+    "cdl-e",
+    "tdl-a",
+    "tdl-b",
+    "tdl-c",
+    "tdl-d",
+    "tdl-e",
+    "umi",
+    "uma",
+    "file",
 ]
 Index = Annotated[int, Field(ge=0)]
 
 
 class OfdmDomain(Domain):
     snr_key: ClassVar[str] = "ebno_db"
+    file_keys: ClassVar[tuple[str, ...]] = ("channel_file", "pilot_file")
 
     ebno_db: Annotated[float, Field(ge=SNR_LIMITS_DB[0], le=SNR_LIMITS_DB[1])] = 2.0
     """Eb/N0 at one antenna. Pilots, guards and cyclic prefix are not charged to it."""
@@ -31,8 +45,8 @@ class OfdmDomain(Domain):
     code_rate: Annotated[float, Field(ge=0.2, le=0.92)] = 0.5
     """Of the 5G LDPC code. One codeword fills a grid, and holds 12 to 8448 information bits."""
     channel: Annotated[tuple[ChannelName, ...], Field(min_length=1, max_length=32)] = ("cdl-c",)
-    """A TR 38.901 (release 16.1) model at 3.5 GHz, or a list of them, from which each grid draws one. Every grid's
-    channel is normalised to unit mean gain."""
+    """A TR 38.901 (release 16.1) model at 3.5 GHz, or a list of them, from which each grid draws one; or
+    `file`. Every grid's channel is normalised to unit mean gain."""
     delay_spread_ns: Annotated[float, Field(ge=1, le=5000)] = 100.0
     """RMS delay spread of the CDL and TDL models. UMi and UMa draw their own."""
     speed_mps: Annotated[float, Field(ge=0, le=300)] | None = None
@@ -61,6 +75,18 @@ class OfdmDomain(Domain):
     """For `time_domain`. 9 in 128 is the normal prefix of 5G."""
     carrier_offset_hz: Annotated[float, Field(ge=-500_000, le=500_000)] = 0.0
     """For `time_domain`: the offset between terminal and base station, at most half the spacing."""
+    channel_file: str | None = None
+    """For `channel = "file"`: measured or ray-traced channels."""
+    channel_variable: str | None = None
+    """The array of frequency responses in that file, if it is not `h` or the only one."""
+    channel_axes: tuple[Literal["snapshot", "antenna", "symbol", "subcarrier"], ...] | None = None
+    """The names of that array's axes, if they are in another order than this one."""
+    pilot_file: str | None = None
+    """A [14, subcarriers] complex array, of unit magnitude on the pilots, to send in place of the built-in ones."""
+
+    @property
+    def is_measured(self) -> bool:
+        return "file" in self.channel
 
     @property
     def bits_per_symbol(self) -> int:
@@ -84,7 +110,7 @@ class OfdmDomain(Domain):
             return self.speed_mps
         return 0.0 if channel in SITE_MODELS else PROFILE_SPEED_MPS
 
-    @field_validator("channel", "guard_carriers", "pilot_symbols", mode="before")
+    @field_validator("channel", "guard_carriers", "pilot_symbols", "channel_axes", mode="before")
     @classmethod
     def _as_tuple(cls, value: Any) -> tuple[Any, ...]:
         return tuple(value) if isinstance(value, list | tuple) else (value,)
@@ -100,7 +126,7 @@ class OfdmDomain(Domain):
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
-        if self.antennas > 1 and self.antennas % 2:
+        if self.antennas > 1 and self.antennas % 2 and not self.is_measured:
             raise ValueError("antennas: they come in dual-polarised pairs. Use 1 or an even number.")
         if not self.used_carriers:
             raise ValueError("guard_carriers: no subcarrier is left for data. Use fewer guards or more subcarriers.")
@@ -112,6 +138,16 @@ class OfdmDomain(Domain):
         lowest = 1 / 3 if k > 3824 and not (k <= 3840 and k / n <= 0.25) else 1 / 5
         if not lowest <= k / n <= 0.95:
             raise ValueError(f"{cannot}; at this length the rate must lie between {lowest:.4f} and 0.95.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_measured(self) -> Self:
+        if self.is_measured and not self.channel_file:
+            raise ValueError('channel_file: it is missing. With channel = "file", give the path of the channels.')
+        if self.is_measured and (len(self.channel) > 1 or self.time_domain or self.interferer_power_ratio):
+            raise ValueError(
+                "channel: a file cannot be mixed with a model, time_domain or an interferer. Remove those."
+            )
         return self
 
     @model_validator(mode="after")
@@ -129,15 +165,17 @@ class OfdmDomain(Domain):
         return self
 
     def effective(self) -> dict[str, Any]:
-        speeds = {self.speed_in(name) for name in self.channel if name != "awgn"}
+        speeds = {self.speed_in(name) for name in self.channel if name not in ("awgn", "file")}
         return super().effective() | ({"speed_mps": speeds.pop()} if len(speeds) == 1 else {})
 
     def idle_keys(self) -> dict[str, str]:
         idle = {}
         if not any(name.startswith(("cdl", "tdl")) for name in self.channel):
             idle["delay_spread_ns"] = "use a CDL or TDL channel"
-        if set(self.channel) == {"awgn"}:
-            idle["speed_mps"] = "use a fading channel"
+        if set(self.channel) <= {"awgn", "file"}:
+            idle["speed_mps"] = "use a fading model"
+        if not self.is_measured:
+            idle |= dict.fromkeys(("channel_file", "channel_variable", "channel_axes"), 'set channel = "file"')
         if not self.time_domain:
             idle |= dict.fromkeys(("cyclic_prefix_samples", "carrier_offset_hz"), "set time_domain = true")
         return idle

@@ -1,19 +1,24 @@
 """The OFDM link: LDPC, QAM, a resource grid with pilots, a 3GPP channel and noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from ...errors import BadInput
+from ...files import locate
+from ...formats.arrays import choose, open_arrays
 from ...hashing import Stream, derive_seed
 from ..link import Link, add_noise, generator, normal_pairs
+from ..task import Layout
 from . import time_domain
 from .amplifier import amplify
 from .channels import Mixture, Paths
 from .domain import SYMBOLS, OfdmDomain
 from .grids import Grids
 from .ldpc import ldpc_code
+from .measured import MeasuredChannels
 from .qam import constellation, modulate
 
 BATCH_GRIDS = 64
@@ -35,14 +40,17 @@ class OfdmLink(Link):
         self.code = ldpc_code(domain.info_bits, domain.coded_bits)
         self.batch_size = min(BATCH_GRIDS, BATCH_ELEMENTS // (domain.antennas * SYMBOLS * domain.subcarriers))
         self.bits_per_frame, self.llrs_per_frame = self.code.k, self.code.n
-        self._channels = Mixture(domain)
+        self._channels = MeasuredChannels(domain) if domain.is_measured else Mixture(domain)
         self._used = torch.zeros(SYMBOLS, domain.subcarriers, dtype=torch.bool)
         self._used[:, domain.used_carriers] = True
         self.data_mask = self._used.clone()
         self.data_mask[list(domain.pilot_symbols)] = False
-        # The same in every run and domain: a network trained on other pilots fails in a way that looks like mismatch.
-        sequence = torch.randint(4, self._used.shape, generator=generator(0, "pilots"))
-        self.pilots = constellation(2)[sequence] * (self._used & ~self.data_mask)
+        self.pilots = _pilots(domain, self._used & ~self.data_mask)
+
+    def layout(self) -> Layout:
+        if isinstance(self._channels, MeasuredChannels):
+            return replace(super().layout(), period=self._channels.runs, notes=(self._channels.note(),))
+        return super().layout()
 
     def draw(self, stream: Stream, index: int) -> DrawnGrids:
         domain, count, seed = self.domain, self.batch_size, stream.batch_seed(index)
@@ -52,7 +60,11 @@ class OfdmLink(Link):
         sent.masked_scatter_(self.data_mask, modulate(coded_bits, domain.bits_per_symbol))
         if domain.amplifier_load_ratio:
             sent = amplify(sent, domain.amplifier_load_ratio, len(domain.used_carriers))
-        signal, channel = self._propagate(sent, derive_seed(seed, "channel"))
+        if isinstance(self._channels, MeasuredChannels):
+            channel = self._channels.draw(stream, index, count)
+            signal = channel * sent[:, None]
+        else:
+            signal, channel = self._propagate(sent, derive_seed(seed, "channel"))
         if domain.interferer_power_ratio:
             points = constellation(domain.bits_per_symbol) * math.sqrt(domain.interferer_power_ratio)
             other = points[torch.randint(len(points), sent.shape, generator=generator(seed, "interferer"))]
@@ -63,6 +75,7 @@ class OfdmLink(Link):
     def _propagate(self, sent: Tensor, seed: int) -> tuple[Tensor, Tensor]:
         """The received signal and the channel, both [B, A, S, K], of `sent` [B, S, K]."""
         domain = self.domain
+        assert isinstance(self._channels, Mixture)
         if domain.time_domain:
             paths = self._channels.draw(seed, len(sent), time_domain.GAIN_SAMPLES, time_domain.gain_rate_hz(domain))
             scale = _unit_gain(paths.frequency_response(domain))
@@ -91,6 +104,21 @@ class OfdmLink(Link):
     def count_errors(self, drawn: DrawnGrids, llr: Tensor) -> Tensor:
         decoded = self.code.decode(llr).info_bits.cpu()
         return (decoded ^ drawn.info_bits[: len(llr)]).sum(1, dtype=torch.int32)
+
+
+def _pilots(domain: OfdmDomain, positions: Tensor) -> Tensor:
+    """[S, K]. The same in every run and domain: a network trained on other pilots fails as if from mismatch."""
+    if not domain.pilot_file:
+        return constellation(2)[torch.randint(4, positions.shape, generator=generator(0, "pilots"))] * positions
+    path = locate(domain.pilot_file)
+    array = choose(open_arrays(path), path, None, "a file of its own", "pilots")
+    pilots = torch.from_numpy(array.whole().astype("complex64"))
+    if pilots.shape != positions.shape or not torch.allclose(pilots.abs(), positions.float(), atol=1e-3):
+        raise BadInput(
+            f"{array} must be {list(positions.shape)}, of magnitude one on the used subcarriers of symbols "
+            f"{list(domain.pilot_symbols)} and zero elsewhere. Match subcarriers, guard_carriers and pilot_symbols."
+        )
+    return pilots.contiguous()
 
 
 def _unit_gain(channel: Tensor) -> Tensor:

@@ -38,11 +38,28 @@ def demap(matched: Tensor, gain: Tensor, bits_per_symbol: int) -> Tensor:
     Nothing is divided by |h|, so a faded subcarrier gives LLRs of zero.
     """
     levels, labels = (table.to(matched.device) for table in pam(bits_per_symbol))
-    axes = torch.view_as_real(matched)
     if bits_per_symbol == 2:
-        return axes.flatten(1) * (4 * levels[1])
-    statistics = torch.stack([axes, gain[..., None].expand_as(axes)]).flatten(1)
-    metrics = torch.stack([2 * levels, -levels.square()], 1) @ statistics  # [L, B x symbols x 2]
-    likelihoods = metrics.sub_(metrics.detach().amax(0)).clamp_(min=-LARGEST_EXPONENT).exp_()
+        return torch.view_as_real(matched).flatten(1) * (4 * levels[1])
+    likelihoods = _level_likelihoods(matched, gain, levels)
     llr = ((labels @ likelihoods) / ((1 - labels) @ likelihoods)).log()
     return llr.view(len(labels), len(matched), -1, 2).permute(1, 2, 0, 3).flatten(1)
+
+
+def soft_symbols(matched: Tensor, gain: Tensor, bits_per_symbol: int) -> tuple[Tensor, Tensor]:
+    """The posterior mean of each symbol and of its power, shaped like `matched` and `gain`, which are as in `demap`."""
+    levels = pam(bits_per_symbol)[0].to(matched.device)
+    if bits_per_symbol == 2:
+        return torch.view_as_complex(
+            (torch.view_as_real(matched) * (2 * levels[0])).tanh() * levels[0]
+        ), torch.ones_like(gain)
+    total, first, second = torch.stack([levels**0, levels, levels**2]) @ _level_likelihoods(matched, gain, levels)
+    real_power, imaginary_power = (second / total).view(*gain.shape, 2).unbind(-1)
+    return torch.view_as_complex((first / total).view(*gain.shape, 2)), real_power + imaginary_power
+
+
+def _level_likelihoods(matched: Tensor, gain: Tensor, levels: Tensor) -> Tensor:
+    """[L, symbols x 2], scaled so that each axis's largest is one."""
+    axes = torch.view_as_real(matched)
+    statistics = torch.stack([axes, gain[..., None].expand_as(axes)]).flatten(1)
+    metrics = torch.stack([2 * levels, -levels.square()], 1) @ statistics
+    return metrics.sub_(metrics.detach().amax(0)).clamp_(min=-LARGEST_EXPONENT).exp_()

@@ -5,11 +5,12 @@ from typing import ClassVar
 
 import torch
 from numpy import ndarray
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...access import Access
 from ...entries.data import TrainingData
 from ...entries.entry import Entry
+from ...errors import NotSupported
 from .grids import Grids
 
 
@@ -28,6 +29,10 @@ class Receiver(Entry):
     @abstractmethod
     def receive(self, grids: Grids) -> Tensor | ndarray:
         """[B, coded bits] LLRs, log P(1)/P(0), each grid's free of the others. Gradients are off."""
+
+    def standalone(self, grids: Grids) -> nn.Module:
+        """Optional, for `benchmark adapt`: a module that maps `y` and `noise_variance` of such grids to their LLRs."""
+        raise NotSupported("it has no standalone form")
 
     def _see_budget(self, target: TrainingData[Grids]) -> None:
         self.adapt(target)

@@ -1,0 +1,1 @@
+"""Readers for users' data files. Nothing here unpickles."""

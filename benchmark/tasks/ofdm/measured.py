@@ -1,0 +1,98 @@
+"""Channels from a file, split into parts for training, validation and test."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...errors import BadInput
+from ...files import locate
+from ...formats.channel_files import read_channels
+from ...hashing import Stream
+from ..link import generator, phasor, power
+from .domain import SYMBOLS, OfdmDomain
+
+FEWEST_RUNS = 5
+HELD_OUT_SHARE = 0.2
+SAME_SITE = 0.9
+COMPARED_SNAPSHOTS = 2048
+
+
+class MeasuredChannels:
+    def __init__(self, domain: OfdmDomain) -> None:
+        assert domain.channel_file
+        self._domain, self._path = domain, locate(domain.channel_file)
+        frequencies = (np.arange(domain.subcarriers) - domain.subcarriers // 2) * domain.subcarrier_spacing_khz * 1e3
+        found = read_channels(
+            self._path, domain.channel_variable, domain.channel_axes, frequencies, domain.used_carriers, SYMBOLS
+        )
+        self._file_antennas = found.shape[1]
+        snapshots = _normalised(self._path, torch.from_numpy(found), domain.antennas)
+        held_out = math.floor(len(snapshots) * HELD_OUT_SHARE)
+        parts = snapshots.split([len(snapshots) - 2 * held_out, held_out, held_out])
+        self._parts = dict(zip(("train", "validation", "test"), parts, strict=True))
+        self.run_length = _run_length(snapshots, held_out // FEWEST_RUNS)
+        self.runs = held_out // self.run_length
+        self._run_order = torch.randperm(self.runs, generator=generator(0, "runs"))
+
+    def draw(self, stream: Stream, index: int, count: int) -> Tensor:
+        """[count, A, S, K]. Training grid i has snapshot i, so a budget limits the snapshots too; test grid i comes
+        from run i modulo `runs`."""
+        grids, part = index * count + torch.arange(count), self._parts[stream.split]
+        if stream.split == "train":
+            chosen = grids % len(part)
+        else:
+            chosen = self._run_order[grids % self.runs] * self.run_length + grids // self.runs % self.run_length
+        turn = phasor(2 * math.pi * torch.rand(count, 1, 1, 1, generator=generator(stream.batch_seed(index), "phase")))
+        channel = torch.zeros(count, self._domain.antennas, SYMBOLS, self._domain.subcarriers, dtype=torch.complex64)
+        channel[..., self._domain.used_carriers] = part[chosen] * turn
+        return channel
+
+    def note(self) -> str:
+        train, test = (_directions(self._parts[split], COMPARED_SNAPSHOTS) for split in ("train", "test"))
+        likeness = float(power(test @ train.mH).amax(1).median())
+        verdict = "the same site, not generalisation" if likeness >= SAME_SITE else "channels that training has not met"
+        sizes = ", ".join(f"{len(part):,} {split}" for split, part in self._parts.items())
+        return (
+            f"Channels are from {self._path.name} ({self._domain.antennas} of its {self._file_antennas} antennas), in "
+            f"contiguous parts: {sizes}. A test snapshot's squared correlation with the most alike training snapshot has "
+            f"a median of {likeness:.3f}, so results show {verdict}. Intervals are over {self.runs:,} runs of "
+            f"{self.run_length:,} test snapshots."
+        )
+
+
+def _normalised(path: Path, snapshots: Tensor, antennas: int) -> Tensor:
+    fewest = math.ceil(FEWEST_RUNS / HELD_OUT_SHARE)
+    if len(snapshots) < fewest:
+        raise BadInput(
+            f"{path}: {len(snapshots)} snapshots are too few to split. Give {fewest} or more, or check channel_axes."
+        )
+    if antennas > snapshots.shape[1]:
+        raise BadInput(f"{path}: it has {snapshots.shape[1]} antennas, and the scenario {antennas}. Lower antennas.")
+    snapshots = snapshots[:, :antennas]
+    peaks = snapshots.abs().amax((1, 2, 3), keepdim=True)
+    if not peaks.all():
+        raise BadInput(f"{path}: snapshot {int(peaks.argmin())} is all zeros. Remove it.")
+    snapshots = snapshots / peaks  # first, or the square of a path loss could underflow
+    return snapshots * power(snapshots).mean((1, 2, 3), keepdim=True).rsqrt()
+
+
+def _directions(snapshots: Tensor, most: int) -> Tensor:
+    """Unit vectors of up to `most` evenly spread snapshots, at their first symbol."""
+    vectors = snapshots[:: math.ceil(len(snapshots) / most), :, 0].flatten(1)
+    return vectors / vectors.norm(dim=1, keepdim=True).clamp(min=1e-20)
+
+
+def _run_length(snapshots: Tensor, longest: int) -> int:
+    """Twice the lag at which snapshots stop being more alike than any two of the file, up to `longest`.
+
+    Likeness is that of the gains, which decide errors and ignore a sounder's phase and timing jitter.
+    """
+    gains = snapshots[:, :, 0].abs().flatten(1)
+    gains = gains - gains.mean(0)
+    for lag in (2**step for step in range(longest.bit_length())):
+        if (gains[lag:] * gains[:-lag]).mean() < 0.1 * gains.square().mean():
+            return min(2 * lag - 1, longest)
+    return longest

@@ -1,0 +1,91 @@
+"""A prototypical network: it embeds each symbol's covariance, and picks the nearer of the two pilot prototypes.
+
+After Akyildiz and Mahdavifar, arXiv 2512.17125. It trains offline on episodes, one frame each, and takes no gradient
+step at run time.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmark import Detector, Frames, NotSupported, TrainingData, fit, phasor, sample_covariance
+
+from ._pilots import class_means
+
+QUERIES_PER_EPISODE = 16
+EPISODES_PER_STEP = 16
+
+
+class Embedding(nn.Module):
+    def __init__(self, antennas: int, width: int) -> None:
+        super().__init__()
+        self.antennas = antennas
+        self.linear = nn.Linear(antennas**2, width)
+        self.deep = nn.Sequential(nn.Linear(antennas**2, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+
+    def forward(self, pilots: Tensor, bits: Tensor, data: Tensor) -> Tensor:
+        """[F, D] LLRs from the `covariance_features` of pilots and data."""
+        off, on = class_means(self.linear(pilots) + self.deep(pilots), bits)
+        points = self.linear(data) + self.deep(data)
+        return ((points - (on + off) / 2) * (on - off)).mean(2)
+
+
+def covariance_features(frames: Frames) -> tuple[Tensor, Tensor]:
+    """[F, P, M x M] and [F, D, M x M], in units that the pilots alone set.
+
+    Each covariance is whitened by the pilots' mean one, in its eigenbasis, so the source's direction is always the last.
+    """
+    pilots = sample_covariance(frames.pilot_samples)
+    values, vectors = torch.linalg.eigh(pilots.mean(1, keepdim=True))
+    vectors = vectors * phasor(-vectors[..., :1, :].angle())
+    values = values.maximum(1e-6 * values[..., -1:])
+    if values.shape[-1] > 1:
+        values[..., :-1] = values[..., :-1].mean(-1, keepdim=True)
+    whitening = (vectors * values[..., None, :].rsqrt()).mH
+
+    def features(samples: Tensor) -> Tensor:
+        white = sample_covariance(whitening @ samples) - torch.eye(values.shape[-1], device=samples.device)
+        return (white.real.tril() + white.imag.triu(1)).flatten(2) * samples.shape[-1] ** 0.5
+
+    return features(frames.pilot_samples), features(frames.data_samples)
+
+
+def learn_episodes(network: Embedding, source: TrainingData[Frames], episodes: int, epochs: int) -> None:
+    symbols = source.draw(1).pilot_bits.shape[1] + QUERIES_PER_EPISODE
+    steps = []
+    for start in range(0, episodes, EPISODES_PER_STEP):
+        frames = source.draw(EPISODES_PER_STEP, start, symbols_per_frame=symbols)
+        steps.append((*covariance_features(frames), frames.pilot_bits, frames.data_bits))
+
+    def loss(network: Embedding, step: tuple[Tensor, ...]) -> Tensor:
+        pilots, data, pilot_bits, data_bits = step
+        return functional.binary_cross_entropy_with_logits(network(pilots, pilot_bits, data), data_bits)
+
+    fit(network, loss, steps * epochs, 1e-2)
+
+
+@dataclass
+class Protonet(Detector):
+    width: PositiveInt = 64
+    episodes_per_source_frame: PositiveInt = 16
+    epochs: PositiveInt = 6
+
+    whole_frame = False
+    frame_share = 1 / 2
+
+    def pretrain(self, source: TrainingData[Frames]) -> None:
+        network = Embedding(source.draw(1).data_samples.shape[2], self.width)
+        episodes = self.episodes_per_source_frame * source.frames
+        self.network = source.train(network, learn_episodes, episodes=episodes, epochs=self.epochs).requires_grad_(
+            False
+        )
+
+    def detect(self, frames: Frames) -> Tensor:
+        antennas = frames.data_samples.shape[2]
+        if antennas != self.network.antennas:
+            raise NotSupported(f"its embedding was trained for {self.network.antennas} antennas, not {antennas}")
+        pilots, data = covariance_features(frames)
+        return self.network(pilots, frames.pilot_bits, data)
