@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from .entries.fitting import fit as fit
     from .errors import BadInput as BadInput
     from .errors import NotSupported as NotSupported
+    from .notebook import frames as frames
+    from .notebook import llrs as llrs
+    from .notebook import train as train
+    from .plotting import plot as plot
     from .tasks.backscatter.detector import Detector as Detector
     from .tasks.backscatter.frames import Frames as Frames
     from .tasks.backscatter.frames import sample_covariance as sample_covariance
@@ -30,6 +34,8 @@ _NAMES = {
     "entries.data": ("TrainingData",),
     "entries.fitting": ("fit",),
     "errors": ("BadInput", "NotSupported"),
+    "notebook": ("frames", "llrs", "train"),
+    "plotting": ("plot",),
     "tasks.backscatter.detector": ("Detector",),
     "tasks.backscatter.frames": ("Frames", "sample_covariance"),
     "tasks.link": ("complex_normal", "phasor", "power"),

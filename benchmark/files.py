@@ -50,3 +50,8 @@ def locate(path: str | Path) -> Path:
 
 def mirrored(mirror: Path, path: Path) -> Path:
     return path if path.is_relative_to(mirror) else mirror.joinpath(*path.parts[1:])
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise BadInput(f"{path}: it exists already, and is left as it is. Remove it, or choose another --out.")

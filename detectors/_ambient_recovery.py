@@ -112,4 +112,4 @@ def slice_to(signal: np.ndarray, carrier: np.ndarray, points: np.ndarray, count:
         sliced[0, i] = a[i] * cosine[i] - b[i] * sine[i]
         sliced[1, i] = a[i] * sine[i] + b[i] * cosine[i]
         total += best[i]
-    return sliced, total / count
+    return sliced, float(total / count)

@@ -27,7 +27,7 @@ def flatten_frame(pilots: np.ndarray, data: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def combine(planes: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The samples along `direction` [2, L], and [L] weights that are small where an impulse hit the other directions."""
+    """The samples along `direction` [2, L], and [L] weights that are small where an impulse hit the others."""
     antennas, length = len(direction), planes.shape[1]
     combined, trust = np.zeros((2, length), np.float32), np.zeros(length, np.float32)
     real, imaginary = combined[0], combined[1]

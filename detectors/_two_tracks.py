@@ -8,6 +8,8 @@ from numba import njit
 
 CENTRE_ORDERS, OFFSET_ORDERS = 10, 4
 MOST_ITERATIONS = 30
+# Each fit is one gradient step, which overshoots where a weight is above two.
+LARGEST_WEIGHT = np.float32(1.8)
 SETTLED = 1e-4
 
 
@@ -21,6 +23,7 @@ def _polynomials(symbols: int) -> np.ndarray:
 
 def fit_two_tracks(features: np.ndarray, weights: np.ndarray, pilot_signs: np.ndarray) -> np.ndarray:
     """[T] LLRs from `features` [G, T], whose noise variance is about 1 / `weights` [T]."""
+    weights = np.minimum(weights, LARGEST_WEIGHT)
     features = features - (features @ weights / weights.sum())[:, None]
     return _iterate(features, weights, pilot_signs, _polynomials(features.shape[1]))
 
@@ -47,7 +50,12 @@ def _iterate(features: np.ndarray, weights: np.ndarray, pilot_signs: np.ndarray,
     signs, llr = np.zeros(symbols, np.float32), np.zeros(symbols, np.float32)  # signs are expected values
     variances, residuals = np.ones(rows, np.float32), np.ones(rows, np.float32)
     work = features * weights
-    centre, offset = _smooth(work, basis, variances), np.zeros_like(features)
+    # Until the bits are known they are noise, all of it in one direction, and must not pass for drift.
+    jumps = np.float32(0)
+    for row in range(rows):
+        for t in range(1, symbols):
+            jumps += (work[row, t] - work[row, t - 1]) ** 2
+    centre, offset = _smooth(work, basis, np.full(rows, 1 + jumps / (2 * symbols), np.float32)), np.zeros_like(features)
     for row in range(rows):
         for t in range(pilots):
             offset[row, 0] += pilot_signs[t] * weights[t] * (features[row, t] - centre[row, t]) / pilots

@@ -36,7 +36,7 @@ class Embedding(nn.Module):
 def covariance_features(frames: Frames) -> tuple[Tensor, Tensor]:
     """[F, P, M x M] and [F, D, M x M], in units that the pilots alone set.
 
-    Each covariance is whitened by the pilots' mean one, in its eigenbasis, so the source's direction is always the last.
+    Each covariance is whitened by the pilots' mean one, in its eigenbasis, so the source's direction comes last.
     """
     pilots = sample_covariance(frames.pilot_samples)
     values, vectors = torch.linalg.eigh(pilots.mean(1, keepdim=True))

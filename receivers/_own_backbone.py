@@ -36,7 +36,7 @@ def load_weights(network: nn.Module, file: str) -> None:
 
 
 def source_verdict(file: str, grids: Grids, llr: Tensor) -> str:
-    """How the weights do on `grids` of the source domain. Refuses those that fail there, or mismatch would be blamed."""
+    """How the weights do on `grids` of the source domain. Refuses those that fail even there."""
     textbook = combine_and_demap(grids, smoothed_estimate(grids.y, grids.pilots), grids.noise_variance)
     own_rate, textbook_rate = (_block_error_rate(grids, each) for each in (llr, textbook))
     if 1 - own_rate < (1 - textbook_rate) / 10:

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-SMOOTHED_SUBCARRIERS = 9
+# The subcarriers that each of the compact network's channel estimates is averaged over.
+SMOOTHING_WIDTHS = (3, 9, 27)
 
 
 class ResidualBlock(nn.Module):
@@ -63,20 +63,20 @@ class PaperResNet(nn.Module):
 
 
 class CompactResNet(nn.Module):
-    """The same six layers, a hundred times smaller. It learns on a CPU because it is handed a channel estimate."""
+    """The same six layers, a hundred times smaller. It learns on a CPU because it is handed channel estimates."""
 
     CHANNELS = 24
 
     def __init__(self, antennas: int, grid: tuple[int, int], bits_per_symbol: int) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(6 * antennas + 1, self.CHANNELS, 3, padding=1)
+        self.stem = nn.Conv2d((2 + 4 * len(SMOOTHING_WIDTHS)) * antennas + 1, self.CHANNELS, 3, padding=1)
         dilations = ((1, 1), (2, 2), (3, 4), (1, 1))
         self.blocks = nn.Sequential(*(compact_block(self.CHANNELS, dilation) for dilation in dilations))
         self.head = nn.Conv2d(self.CHANNELS, bits_per_symbol, 3, padding=1)
 
     def forward(self, y: Tensor, noise_variance: Tensor, pilots: Tensor) -> Tensor:
-        estimate = smoothed_estimate(y, pilots)
-        planes = _planes(torch.cat([y, estimate, y * estimate.conj()], 1), noise_variance)
+        estimates = [smoothed_estimate(y, pilots, width) for width in SMOOTHING_WIDTHS]
+        planes = _planes(torch.cat([y, *estimates, *(y * each.conj() for each in estimates)], 1), noise_variance)
         return self.head(self.blocks(self.stem(planes.contiguous(memory_format=torch.channels_last))))
 
 
@@ -85,17 +85,14 @@ def _planes(signals: Tensor, noise_variance: Tensor) -> Tensor:
     return torch.cat([signals.real, signals.imag, level], 1)
 
 
-def smoothed_estimate(y: Tensor, pilots: Tensor) -> Tensor:
-    """[B, A, S, K]: least squares, averaged over neighbouring subcarriers and interpolated linearly in time."""
-    present = pilots.abs()
-    products = y * pilots.conj()
-    weights = _time_interpolation(present.amax(1) > 0)
-
-    def spread(values: Tensor) -> Tensor:
-        return weights @ functional.avg_pool2d(values, (1, SMOOTHED_SUBCARRIERS), 1, (0, SMOOTHED_SUBCARRIERS // 2))
-
-    share = spread(present[None]).clamp(min=1e-6)
-    return torch.complex(spread(products.real) / share, spread(products.imag) / share)
+def smoothed_estimate(y: Tensor, pilots: Tensor, width: int = 9) -> Tensor:
+    """[B, A, S, K]: least squares, averaged over `width` subcarriers and interpolated linearly in time."""
+    present, carriers = pilots.abs(), torch.arange(y.shape[3], device=y.device)
+    over_time = _time_interpolation(present.amax(1) > 0)
+    over_frequency = ((carriers[:, None] - carriers).abs() <= width // 2).float()
+    sums = over_time @ torch.view_as_real(y * pilots.conj()).movedim(-1, 0) @ over_frequency
+    means = sums / (over_time @ present @ over_frequency).clamp(min=1e-6)
+    return torch.complex(means[0], means[1])
 
 
 def _time_interpolation(is_pilot: Tensor) -> Tensor:

@@ -71,7 +71,7 @@ def _check_size(grids: Grids) -> None:
 def _with_data(
     y: Tensor, pilots: Tensor, is_pilot: Tensor, posterior: Posterior, noise: Tensor, bits_per_symbol: int
 ) -> tuple[Tensor, Tensor]:
-    """A noisy view of the channel on every symbol [B, A, S, K], and what a data symbol's is worth against a pilot's [B].
+    """A noisy view of the channel on every symbol [B, A, S, K], and a data symbol's worth against a pilot [B].
 
     It is one Newton step on the likelihood with the data summed out; a plain EM step would be several times shorter.
     """

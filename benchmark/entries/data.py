@@ -9,13 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
-import torch
 from torch import nn
 
 from ..access import Access
 from ..hashing import Stream, derive_seed, digest
 from ..tasks.batch import Batch
-from ..tasks.link import generator
 from ..tasks.task import Domain, Task, TrainingSet
 from .seeding import seed_everything
 from .session import current_session
@@ -27,7 +25,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class TrainingData(Generic[BatchType]):
-    """A fixed, numbered sequence of frames. In the target domain it ends at `frames`; in the source domain it goes on."""
+    """A fixed, numbered sequence of frames. The target domain's ends at `frames`; the source domain's goes on."""
 
     def __init__(
         self,
@@ -143,10 +141,8 @@ class TrainingData(Generic[BatchType]):
 
     def _simulate(self, domain: Domain, index: int) -> Batch:
         current_session().alive()
-        link, seed = self._task.link(domain), self._stream.batch_seed(index)
-        low, high = self._content.snr_db
-        snr_db = low + (high - low) * torch.rand(link.batch_size, generator=generator(seed, "snr"))
-        return link.observe(link.draw(self._stream, index), snr_db).visible(self._access, testing=False)
+        batch = self._task.link(domain).sample(self._stream, index, self._content.snr_db)
+        return batch.visible(self._access, testing=False)
 
 
 class _Batches(Sequence[BatchType]):

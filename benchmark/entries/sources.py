@@ -89,13 +89,13 @@ def _absolute(module: str, roots: list[Path]) -> Iterator[Path]:
     if top == "benchmark" or top in sys.stdlib_module_names:
         return
     # Libraries are left out; the user's own code counts wherever it lies.
-    own = [Path(folder) for folder in sys.path if not _holds_libraries(Path(folder))]
+    own = [Path(folder) for folder in sys.path if not holds_libraries(Path(folder))]
     own += [package.parent for root in roots for package in (root, *root.parents) if package.name == top]
     for folder in {*roots, *own}:
         yield from _below(folder, module)
 
 
-def _holds_libraries(folder: Path) -> bool:
+def holds_libraries(folder: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & set(folder.parts))
 
 

@@ -86,7 +86,8 @@ def _on_grid(
     measured = known.whole().ravel().astype(float)
     if len(measured) != count or len(set(measured)) != count:
         raise BadInput(
-            f"{known} must list {count} different frequencies, one for each subcarrier of '{array.name}'. If that is another axis, set channel_axes."
+            f"{known} must list {count} different frequencies, one for each subcarrier of '{array.name}'. If "
+            "that is another axis, set channel_axes."
         )
     order = np.argsort(measured)
     # Radio frequencies, as against offsets from the carrier, are taken around their middle.
@@ -99,7 +100,8 @@ def _on_grid(
     covered = matches | ((share >= 0) & (share <= 1) & (gap < 1.01 * spacing))
     if not covered.all():
         raise BadInput(
-            f"{array} does not cover the grid's subcarrier at {wanted[~covered][0] / 1e3:g} kHz: it spans {measured[0] / 1e3:g} "
+            f"{array} does not cover the grid's subcarrier at {wanted[~covered][0] / 1e3:g} kHz: it spans "
+            f"{measured[0] / 1e3:g} "
             f"to {measured[-1] / 1e3:g} kHz in steps of {np.median(np.diff(measured)) / 1e3:g}. "
             "Match subcarriers, guard_carriers and subcarrier_spacing_khz."
         )

@@ -35,9 +35,12 @@ class Label:
         """N: the whole samples that every symbol has."""
         return math.floor(self.samples_per_symbol + 1e-9)
 
+    def start_of(self, symbol: int) -> int:
+        return self.start + round(symbol * self.samples_per_symbol)
+
     @property
     def length(self) -> int:
-        return round((len(self.bits) - 1) * self.samples_per_symbol) + self.window
+        return self.start_of(len(self.bits) - 1) + self.window - self.start
 
 
 def read_labels(path: Path | None, recording: Recording) -> list[Label]:
@@ -66,7 +69,8 @@ def check_labels(labels: list[Label], recording: Recording, pilots: int) -> None
         if label.start + label.length > recording.length:
             raise BadInput(
                 f"{label.where}: this frame ends at sample {label.start + label.length:,}, past the end of "
-                f"{recording.path.name} at {recording.length:,}. Check the label, and that the recording is not truncated."
+                f"{recording.path.name} at {recording.length:,}. Check the label, and that the recording is "
+                "not truncated."
             )
     for first, second in itertools.pairwise(sorted(labels, key=lambda label: label.start)):
         if second.start < first.start + first.length - first.window:

@@ -27,6 +27,7 @@ EMBEDDING: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none",
 METADATA: dict[str, dict[str, Any]] = {
     "png": {"Software": CREATOR},
     "pdf": {"Creator": CREATOR, "CreationDate": None},
+    "eps": {"Creator": CREATOR},
     "svg": {"Creator": CREATOR, "Date": None},
 }
 
@@ -36,11 +37,18 @@ def literal(words: str) -> str:
     return text.one_line(words).replace("$", r"\$")
 
 
-def to_bytes(figure: Figure, kind: str) -> bytes:
+class JournalFigure(Figure):
+    """Keeps its fonts when it is saved, whatever matplotlib's settings are by then."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with matplotlib.rc_context(FONTS | EMBEDDING), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            super().savefig(*args, **kwargs)
+
+
+def to_bytes(figure: Figure, kind: str, dpi: int = 170) -> bytes:
     buffer = io.BytesIO()
-    with matplotlib.rc_context(FONTS | EMBEDDING), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format=kind, dpi=170, metadata=METADATA.get(kind))
+    figure.savefig(buffer, format=kind, dpi=dpi, metadata=METADATA.get(kind))
     return buffer.getvalue()
 
 
@@ -60,7 +68,7 @@ def curves_figure(
     metric = metric or board.metric
     names = [literal((labels or {}).get(series.label, series.label)) for series in every]
     columns = max(1, min(len(names), int(width_inches / (0.45 + 0.052 * max(map(len, names))))))
-    figure = Figure((width_inches, 0.66 * width_inches + 0.17 * -(-len(names) // columns)), layout="constrained")
+    figure = JournalFigure((width_inches, 0.66 * width_inches + 0.17 * -(-len(names) // columns)), layout="constrained")
     axes = figure.add_subplot(yscale="log", xlabel=literal(text.axis_label(board)), ylabel=metric.upper())
     handles = [_draw_curve(axes, series, metric, f"curve-{number}") for number, series in enumerate(every)]
     if metric == board.metric:
@@ -116,7 +124,7 @@ def gaps_figure(section: Section) -> Figure:
     """Scenarios down, entries across."""
     gaps = list(zip(*(result.gaps for result in section.overall), strict=True))
     values = np.array([[gap.db if gap else np.nan for gap in row] for row in gaps])
-    figure = Figure((3.2 + 0.45 * values.shape[1], 1.3 + 0.22 * len(values)), layout="constrained")
+    figure = JournalFigure((3.2 + 0.45 * values.shape[1], 1.3 + 0.22 * len(values)), layout="constrained")
     axes = figure.add_subplot()
     most = max(float(np.nanmax(values, initial=0)), 1)
     image = axes.imshow(values, cmap="cividis_r", vmin=0, vmax=most, aspect="auto")
@@ -136,7 +144,7 @@ def gaps_figure(section: Section) -> Figure:
 @matplotlib.rc_context(FONTS)
 def speed_figure(section: Section) -> Figure:
     hardware, results = section.timed
-    figure = Figure((5.6, 3.3), layout="constrained")
+    figure = JournalFigure((5.6, 3.3), layout="constrained")
     noun = TASKS[section.task].frame_noun
     axes = figure.add_subplot(
         xscale="log", xlabel=f"Time for one {noun} (ms) on {literal(hardware)}", ylabel="Mean gap to the genie (dB)"
@@ -145,7 +153,9 @@ def speed_figure(section: Section) -> Figure:
     for result in results:
         assert result.mean
         points.append((1e3 * result.seconds_per_frame[hardware], result.mean.db))
-        handles += axes.plot(*points[-1], **_look(result.series) | {"linestyle": "", "markersize": 7})
+        look = _look(result.series)
+        look.update(linestyle="", markersize=7)
+        handles += axes.plot(*points[-1], **look)
     handles += axes.step(*zip(*pareto_front(points), strict=True), where="post", color="0.6", linewidth=0.8, zorder=1)
     names = [literal(r.series.label) + (" (lower bound)" if r.mean and r.mean.at_least else "") for r in results]
     axes.grid(color="0.9", linewidth=0.5)

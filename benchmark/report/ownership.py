@@ -19,9 +19,9 @@ def is_ours(path: Path) -> bool:
     return SIGNATURE in (content[:200] if path.suffix in (".md", ".html", ".tex") else content)
 
 
-def refuse_foreign(paths: Iterable[Path]) -> None:
+def refuse_foreign(paths: Iterable[Path], option: str = "--out") -> None:
     for path in paths:
         if path.exists() and not is_ours(path):
             raise BadInput(
-                f"{path}: this file was not made by `benchmark`, and would be lost. Move it, or use another --out."
+                f"{path}: this file was not made by `benchmark`, and would be lost. Move it, or use another {option}."
             )

@@ -8,7 +8,10 @@ from ..statistics.series import Series
 from ..statistics.standings import Standing
 from .text import setting
 
-HEADER = "scenario,profile,entry,axis,x,frames,bits,bit_errors,ber,ber_low,ber_high,blocks,block_errors,bler,bler_low,bler_high"
+HEADER = (
+    "scenario,profile,entry,axis,x,frames,bits,bit_errors,ber,ber_low,ber_high,"
+    "blocks,block_errors,bler,bler_low,bler_high"
+)
 COLUMNS = HEADER.split(",")
 Value = str | int | float
 

@@ -9,11 +9,12 @@ from ..store.records import Board
 from ..tasks.task import Domain, Layout
 
 
-def board_of(scenario: Scenario, seed: int, split: Split, layouts: Mapping[Domain, Layout]) -> Board:
+def board_of(scenario: Scenario, seed: int, split: Split, layouts: Mapping[Domain, Layout] | None) -> Board:
+    """Without `layouts` it lacks the notes on data files, but has its identity."""
     domains = scenario.target_domains()
     if split == "validation" and domains[0].is_recorded:
         raise BadInput("--split validation: all of a recording's frames are test frames. Tune on another recording.")
-    notes = [note for domain in domains for note in layouts[domain].notes]
+    notes = [note for domain in domains for note in layouts[domain].notes] if layouts else []
     if unknown := dict.fromkeys(effect for domain in domains for effect in domain.unknown_to_genie()):
         notes.append(f"The true channel does not describe {' or '.join(unknown)}, so the genie is not optimal here.")
     # Keys at their defaults are left out, so that a key added by a later version changes no identity.

@@ -4,7 +4,6 @@ import queue
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from ..errors import BadInput
@@ -26,9 +25,6 @@ class Executor(ABC):
     def submit(self, job: Job, trained: Mapping[str, Trained], notify: Notify) -> Future[Any]:
         """The future gives the job's result, a Failure or a Crash. `notify` may be called from any thread."""
 
-    def share(self, files: Iterable[Path]) -> None:  # noqa: B027
-        """Make files of this machine readable by later jobs."""
-
     def close(self) -> None:  # noqa: B027
         """Stop at once, and leave no process behind."""
 
@@ -42,7 +38,7 @@ def settled(outcome: Any) -> Any:
     """Raises what is no entry's fault, and turns a Crash into a Failure."""
     if isinstance(outcome, Failure) and outcome.kind == "bad input":
         raise BadInput(outcome.message)
-    if isinstance(outcome, Failure) and outcome.kind == "disk":
+    if isinstance(outcome, Failure) and outcome.kind == "system":
         raise OSError(outcome.message)
     return Failure("failed", outcome.message) if isinstance(outcome, Crash) else outcome
 
@@ -80,25 +76,19 @@ class InProcess(Executor):
     capacity = 1
 
     def __init__(self) -> None:
-        import torch
-
         from ..entries.loading import forget_files
         from .handlers import Handler
 
         forget_files()
         self._notify: Notify = ignore
         self._handler = Handler(lambda notice: self._notify(notice))
-        self._threads = torch.get_num_threads()
-        torch.set_num_threads(1)
 
     def submit(self, job: Job, trained: Mapping[str, Trained], notify: Notify) -> Future[Any]:
+        from .preparing import one_thread
+
         self._notify = notify
         self._handler.trained |= trained
         future: Future[Any] = Future()
-        future.set_result(self._handler.handle(job))
+        with one_thread():
+            future.set_result(self._handler.handle(job))
         return future
-
-    def close(self) -> None:
-        import torch
-
-        torch.set_num_threads(self._threads)

@@ -1,5 +1,6 @@
 """Carries out jobs, in a worker process or, for debugging, in the driver's."""
 
+import bdb
 import errno
 import pickle
 import platform
@@ -119,9 +120,11 @@ def guarded(work: Callable[[], Any]) -> Any:
         return Failure("bad input", str(error))
     except EntryError as error:
         return Failure("failed", str(error))
+    except bdb.BdbQuit:
+        raise KeyboardInterrupt from None
     except (Exception, SystemExit) as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return Failure("disk", str(error))
+            return Failure("system", str(error))
         return Failure("failed", own_traceback(error))
 
 

@@ -12,7 +12,7 @@ from ..tasks.task import Domain, TrainingSet
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Literal["failed", "unsupported", "bad input", "disk"]
+    kind: Literal["failed", "unsupported", "bad input", "system"]
     message: str
 
 

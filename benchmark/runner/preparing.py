@@ -1,7 +1,8 @@
 """Building an entry and running its training stages, with only the data that its access allows."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -17,6 +18,17 @@ from ..hashing import Stream, derive_seed
 from ..store.records import Cost
 from ..tasks import TASKS
 from .jobs import Prepare
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Outside a worker process: the same rounding, and so the same weights, as in one."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def source_data(job: Prepare) -> TrainingData[Any]:
@@ -41,7 +53,7 @@ def _context(job: Prepare) -> dict[str, str]:
 
 def prepare(job: Prepare, session: Session) -> tuple[Entry, Cost]:
     def stage(run: Callable[[TrainingData[Any]], None], data: TrainingData[Any]) -> tuple[int, float]:
-        # The seed ignores the entry's name, so that strategies start from the same weights and can share their training.
+        # The seed ignores the entry's name, so that strategies start from the same weights and share their training.
         seed_everything(derive_seed(job.seed, "start of training"))
         started = time.process_time() + session.saved_seconds
         run(data)

@@ -75,10 +75,11 @@ def all_cores() -> int:
 
 def run_scenarios(scenarios: Sequence[Scenario], specs: Sequence[EntrySpec] | None, options: Options) -> list[Outcome]:
     reporter = Reporter(bars=not (options.quiet or options.debug))
+    workers = options.workers or all_cores()
     with contextlib.ExitStack() as stack:
-        executor: Executor = InProcess() if options.debug else LocalPool(options.workers or all_cores(), options.limits)
+        executor: Executor = InProcess() if options.debug else LocalPool(workers, options.limits)
         stack.callback(executor.close)
-        roster = survey(executor, scenarios, specs, options.device)
+        roster = survey(executor, scenarios, specs, "cpu" if options.scheduler else options.device)
         if roster.device != "cpu" and not options.workers:
             executor.capacity = min(executor.capacity, MOST_GPU_WORKERS)
         if options.scheduler:
@@ -86,7 +87,7 @@ def run_scenarios(scenarios: Sequence[Scenario], specs: Sequence[EntrySpec] | No
 
             executor.close()
             executor, roster = stack.enter_context(
-                join_cluster(options.scheduler, options.limits, options.device, roster, scenarios)
+                join_cluster(options.scheduler, workers, options.limits, options.device, roster, scenarios)
             )
         root = Path(stack.enter_context(tempfile.TemporaryDirectory())) if options.debug else options.out
         store = Store(root / VALIDATION_FOLDER if options.split == "validation" else root, reporter.warn)

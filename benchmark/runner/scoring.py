@@ -21,15 +21,15 @@ def scored_view(entry: Entry, frames: Batch, device: str) -> Batch:
     return frames.visible(Access(entry.access), testing=True).to(device)
 
 
-def raw_llr(entry: Entry, visible: Batch, seed: int = 0) -> object:
-    """What the entry returns. It runs as a copy, so nothing that it learns from these frames reaches the next."""
-    entry = copy.deepcopy(entry)
+def entry_llr(entry: Entry, visible: Batch, seed: int = 0) -> Tensor:
+    """The entry runs as a copy, so nothing that it learns from these frames reaches the next."""
+    entry, shape = copy.deepcopy(entry), (len(visible), visible.llrs_per_frame)
     seed_everything(derive_seed(seed, "entry"))
     entry._see_frames(visible)
-    return entry._llr(visible)
+    return _checked(entry._llr(visible), shape)
 
 
-def checked_llr(result: object, shape: tuple[int, int]) -> Tensor:
+def _checked(result: object, shape: tuple[int, int]) -> Tensor:
     if not isinstance(result, Tensor | np.ndarray):
         raise EntryError(f"it returned {type(result).__name__}. Return a torch tensor or NumPy array of LLRs.")
     llr = result.detach() if isinstance(result, Tensor) else torch.from_numpy(result.copy())
@@ -47,5 +47,16 @@ def count_errors(
 ) -> Counted:
     started = time.perf_counter()
     visible = scored_view(entry, link.observe(drawn, torch.full((frames,), snr_db)), device)
-    llr = checked_llr(raw_llr(entry, visible, seed), (frames, link.llrs_in(drawn)))
+    llr = entry_llr(entry, visible, seed)
     return Counted(link.count_errors(drawn, llr).numpy().astype(np.int64), time.perf_counter() - started)
+
+
+def wrong_share(llr: Tensor, bits: Tensor) -> Tensor:
+    """[frames]: the share of LLRs that point away from the sent bit."""
+    return ((llr > 0) != bits.bool()).double().mean(1)
+
+
+def beats_chance(wrong: Tensor) -> bool:
+    """Whether a `wrong_share` is clearly under one half."""
+    doubt = 3 * float(wrong.std()) / len(wrong) ** 0.5 if len(wrong) > 1 else 0.4
+    return float(wrong.mean()) < 0.5 - max(0.05, doubt)

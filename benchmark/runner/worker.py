@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -42,9 +42,13 @@ class Limits:
 
 class Worker:
     def __init__(
-        self, limits: Limits, environment: Mapping[str, str] | None = None, folder: Path | None = None
+        self,
+        limits: Limits,
+        environment: Mapping[str, str] | None = None,
+        folder: Path | None = None,
+        import_folders: Sequence[Path] = (),
     ) -> None:
-        self._limits, self._folder = limits, folder
+        self._limits, self._folder, self._import_path = limits, folder, [*sys.path, *map(str, import_folders)]
         self._environment = os.environ | ENVIRONMENT | dict(environment or {})
         self._memory = limits.memory_bytes or 0.8 * psutil.virtual_memory().total
         self._process: subprocess.Popen[bytes] | None = None
@@ -66,7 +70,7 @@ class Worker:
                 self._known: dict[str, int] = {}
                 self._warm = False
                 threading.Thread(target=_read, args=(self._process.stdout, self._answers), daemon=True).start()
-                _send(self._process, sys.path)
+                _send(self._process, self._import_path)
             return self._process
 
     def run(self, job: Job, trained: Mapping[str, Trained], notify: Callable[[Notice], None]) -> Any:

@@ -39,7 +39,7 @@ def task_of(document: dict[str, Any]) -> Task:
 def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) -> Scenario:
     task = task_of(document)
     domains = {role: task.domain.as_meant(document.get(role, {}), folder) for role in ("source", "target")}
-    header = Header(**document | domains)
+    header = Header.model_validate(document | domains)
     sweep = dict(header.sweep)
     apply_to = str(sweep.pop("apply_to", "target")).lower()
     if apply_to not in ("target", "both"):
@@ -69,6 +69,7 @@ def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) ->
         goal=goal,
         floor=floor,
         document=document,
+        folder=folder,
     )
 
 

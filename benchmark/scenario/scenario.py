@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..tasks.task import Domain, Metric, Task, TrainingSet
@@ -41,6 +42,8 @@ class Scenario:
     floor: float
     document: dict[str, Any]
     """The file's content after `--set`, from which all of the above follows."""
+    folder: Path
+    """Where the document's relative paths start."""
 
     @property
     def axis_is_snr(self) -> bool:

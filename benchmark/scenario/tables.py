@@ -22,12 +22,12 @@ class Header(Table):
     """One line for the board."""
     paper: Annotated[str, Field(max_length=500)] = ""
     """The published figure that the scenario matches."""
-    source: dict[str, Any] = {}
-    target: dict[str, Any] = {}
-    sweep: dict[str, Any] = {}
-    train: dict[str, Any] = {}
-    stop: dict[str, Any] = {}
-    goal: dict[str, Any] = {}
+    source: dict[str, Any] = Field(default_factory=dict)
+    target: dict[str, Any] = Field(default_factory=dict)
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    train: dict[str, Any] = Field(default_factory=dict)
+    stop: dict[str, Any] = Field(default_factory=dict)
+    goal: dict[str, Any] = Field(default_factory=dict)
 
 
 class Stop(Table):

@@ -56,7 +56,7 @@ def overall(standings: Sequence[Standing]) -> list[Overall]:
         for latency in (score.series.records[0].latency for score in scores if score):
             if latency:
                 times.setdefault(latency.hardware, []).append(1 / latency.frames_per_second)
-        gaps = [score and _gap(standing, score) for standing, score in zip(standings, scores, strict=True)]
+        gaps = [_gap(standing, score) if score else None for standing, score in zip(standings, scores, strict=True)]
         results.append(Overall(series, gaps, {hardware: statistics.median(each) for hardware, each in times.items()}))
     return sorted(results, key=lambda result: (result.mean.db if result.mean else math.inf, result.series.label))
 

@@ -20,16 +20,20 @@ class Contest:
 
     @classmethod
     def of(cls, statistics: list[Statistic]) -> "Contest":
-        """Two-sided and paired. The spread over training seeds enters as in Welch's test."""
+        """Two-sided and paired. The spread over training seeds enters as in Welch's test.
+
+        A crossing on a flat stretch of curve has a long tail on one side, so only the spread towards zero counts.
+        """
         values = np.stack([statistic.values for statistic in statistics])
-        covariance = np.atleast_2d(np.cov(values[:, 1:]))
-        variance = (np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance).clip(min=0)
+        difference = np.subtract.outer(values[:, 0], values[:, 0])
+        replicates = (values[:, 1:] - np.median(values[:, 1:], 1, keepdims=True)).astype(np.float32)
+        downwards = np.stack([np.einsum("jr,jr->j", *[np.minimum(row - replicates, 0)] * 2) for row in replicates])
+        variance = np.where(difference > 0, downwards, downwards.T).astype(float) * 2 / replicates.shape[1]
         seeds = [statistic.seeds[0] if statistic.seeds else [0.0, 0.0] for statistic in statistics]
         spread = np.array([np.var(each, ddof=1) / len(each) for each in seeds])
         doubt = spread**2 / [len(each) - 1 for each in seeds]
         variance += np.add.outer(spread, spread) + 1e-18
         freedom = variance**2 / (np.add.outer(doubt, doubt) + variance**2 / values.shape[1])
-        difference = np.subtract.outer(values[:, 0], values[:, 0])
         return cls(difference, 2 * special.stdtr(freedom, -np.abs(difference) / np.sqrt(variance)))
 
 

@@ -38,9 +38,9 @@ def _groups(counts: Counts) -> tuple[Floats, Floats]:
         errors, trials = counts.clusters()
         group = np.searchsorted(EDGES, np.arange(len(errors)), "right") - 1
         return np.bincount(group, errors).astype(float), np.bincount(group, trials).astype(float)
-    trials = np.diff(np.minimum(EDGES[: np.searchsorted(EDGES, counts.frames) + 1], counts.frames)) * counts.sizes[0]
-    errors = np.bincount(np.searchsorted(EDGES, counts.failed, "right") - 1, counts.errors, len(trials))
-    return errors.astype(float), trials.astype(float)
+    sizes = np.diff(np.minimum(EDGES[: np.searchsorted(EDGES, counts.frames) + 1], counts.frames)) * counts.sizes[0]
+    errors = np.bincount(np.searchsorted(EDGES, counts.failed, "right") - 1, counts.errors, len(sizes))
+    return errors.astype(float), sizes.astype(float)
 
 
 def resample(curve: list[Counts]) -> Floats:

@@ -5,6 +5,7 @@ DIR/<scenario>/records/<profile>-<table>/<entry>.json  its Records; those of ear
 """
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -20,7 +21,9 @@ Kind = TypeVar("Kind", Board, Record)
 
 
 class Store:
-    def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, root: Path, warn: Callable[[str], None] = lambda message: print(message, file=sys.stderr)
+    ) -> None:
         self.root, self.warn = root, warn
         self._lock = filelock.FileLock(root / ".lock")
         self.damaged: dict[Path, str] = {}
@@ -43,6 +46,13 @@ class Store:
         paths = [path for profile in PROFILES for path in self.root.glob(f"{pattern}/records/{profile}.json")]
         boards = [board for path in paths if (board := self._read(Board, path))]
         return sorted(boards, key=lambda board: (board.scenario, PROFILES.index(board.profile)))
+
+    def existing_boards(self) -> list[Board]:
+        """All boards, for a command that has nothing to do without any."""
+        boards = self.boards()
+        if not boards and not self.damaged:
+            raise BadInput(f"{self.root}: it holds no results. Name the folder that `benchmark run` wrote to.")
+        return boards
 
     def save_board(self, board: Board) -> None:
         with self.locked():

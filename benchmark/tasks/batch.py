@@ -33,6 +33,14 @@ class Batch:
         fields = (f"{name}={list(v.shape) if isinstance(v, Tensor) else v}" for name, v in vars(self).items())
         return f"{type(self).__name__}({', '.join(fields)})"
 
+    @property
+    def nbytes(self) -> int:
+        return sum(value.nbytes for value in vars(self).values() if isinstance(value, Tensor))
+
+    @property
+    def llrs_per_frame(self) -> int:
+        raise NotImplementedError
+
     def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
         return self._map(lambda _, value: value.to(device, non_blocking=non_blocking))
 

@@ -17,15 +17,10 @@ class Link(ABC):
     """Frames in a batch. It is part of the protocol."""
     bits_per_frame: int
     """The bits whose errors are counted."""
-    llrs_per_frame: int
 
     @abstractmethod
     def draw(self, stream: Stream, index: int) -> Any:
         """All that is random in one batch, on the CPU, whatever the SNR."""
-
-    def llrs_in(self, drawn: Any) -> int:
-        """The LLRs that an entry owes for each frame of this batch."""
-        return self.llrs_per_frame
 
     def layout(self) -> Layout:
         return Layout(batch_size=self.batch_size, bits=(self.bits_per_frame,))
@@ -33,6 +28,12 @@ class Link(ABC):
     @abstractmethod
     def observe(self, drawn: Any, snr_db: Tensor) -> Batch:
         """The first len(`snr_db`) frames with all their truth, each at its SNR. The received signal is a new tensor."""
+
+    def sample(self, stream: Stream, index: int, snr_db: tuple[float, float]) -> Batch:
+        """A whole batch, each frame at an SNR drawn uniformly from the range `snr_db`."""
+        low, high = snr_db
+        places = torch.rand(self.batch_size, generator=generator(stream.batch_seed(index), "snr"))
+        return self.observe(self.draw(stream, index), low + (high - low) * places)
 
     @abstractmethod
     def count_errors(self, drawn: Any, llr: Tensor) -> Tensor:

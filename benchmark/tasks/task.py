@@ -135,11 +135,13 @@ class Task:
     entry_package: str
     protocol: int
     """Raise it whenever the link draws other frames from the same seed, or counts errors differently."""
-    snr_label: str
     frame_noun: str
     has_target_budget: bool
     metric: Metric
     training_snr_db: tuple[float, float]
+    trial_scenario: str
+    trial_source_frames: int
+    """Where `benchmark check` tries an entry, and with how little training."""
     profiles: dict[str, Profile]
 
     def link(self, domain: Domain) -> "Link":

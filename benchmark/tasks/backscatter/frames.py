@@ -40,6 +40,10 @@ class Frames(Batch):
         "constellation": Access.CHANNEL,
     }
 
+    @property
+    def llrs_per_frame(self) -> int:
+        return self.data_samples.shape[1]
+
     @classmethod
     def split(cls, samples: Tensor, bits: Tensor, pilots: int) -> "Frames":
         """From `samples` [F, T, M, N] and `bits` [F, T], whose first symbols are the pilots."""

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numba import njit
 from torch import Tensor
 
 from ...hashing import Stream
@@ -33,7 +35,7 @@ class BackscatterLink(Link):
         self._shape = (domain.frame_symbols, domain.antennas, domain.samples_per_symbol)
         self._constellation = constellation(domain.ambient)
         self.batch_size = batch_frames(math.prod(self._shape))
-        self.bits_per_frame = self.llrs_per_frame = domain.frame_symbols - domain.pilots
+        self.bits_per_frame = domain.frame_symbols - domain.pilots
 
     def draw(self, stream: Stream, index: int) -> DrawnFrames:
         domain, frames, seed = self.domain, self.batch_size, stream.batch_seed(index)
@@ -56,16 +58,11 @@ class BackscatterLink(Link):
 
     def _illuminate(self, direct: Tensor, reflected: Tensor, states: Tensor, random: torch.Generator) -> Tensor:
         """[F, T, M, N]: what the reader receives of one source."""
-        symbols, antennas, samples = self._shape
+        symbols, _, samples = self._shape
         ambient = draw_ambient(self.domain.ambient, len(states), symbols * samples, random).view(-1, symbols, samples)
         if states.shape[-1] == 1:
-            paths, waves = [direct + states * reflected], [ambient]
-        else:
-            paths, waves = [direct, reflected], [ambient, states * ambient]
-        # (a + jb) s = a s + b (j s): as a real matrix product, the outer products are several times faster.
-        gains = torch.cat([torch.view_as_real(path.expand(-1, symbols, antennas)) for path in paths], -1)
-        rows = torch.stack([turned for wave in waves for turned in (wave, 1j * wave)], 2)
-        return torch.view_as_complex((gains @ torch.view_as_real(rows).flatten(3)).unflatten(3, (samples, 2)))
+            return _outer(direct + states * reflected, ambient)
+        return _outer(direct, ambient).add_(_outer(reflected, states * ambient))
 
     def observe(self, drawn: DrawnFrames, snr_db: Tensor) -> Frames:
         count, pilots = len(snr_db), self.domain.pilots
@@ -83,6 +80,23 @@ class BackscatterLink(Link):
 
     def count_errors(self, drawn: DrawnFrames, llr: Tensor) -> Tensor:
         return decision_errors(drawn.bits, llr)
+
+
+def _outer(gains: Tensor, waves: Tensor) -> Tensor:
+    """`gains` [F, T or 1, M] times `waves` [F, T, N], as [F, T, M, N]. torch is slow on an innermost axis this short."""
+    product = torch.empty(*waves.shape[:2], gains.shape[2], waves.shape[2], dtype=waves.dtype)
+    rows = gains.expand(*waves.shape[:2], -1).flatten(0, 1).contiguous()
+    _fill_outer(product.flatten(0, 1).numpy(), rows.numpy(), waves.flatten(0, 1).numpy())
+    return product
+
+
+@njit(cache=True)
+def _fill_outer(product: np.ndarray, gains: np.ndarray, waves: np.ndarray) -> None:
+    for symbol in range(len(product)):
+        for antenna in range(product.shape[1]):
+            gain = gains[symbol, antenna]
+            for sample in range(product.shape[2]):
+                product[symbol, antenna, sample] = gain * waves[symbol, sample]
 
 
 def batch_frames(frame_samples: int) -> int:

@@ -55,7 +55,8 @@ class RecordedLink(Link):
         bits = tuple(len(label.bits) - self._pilots for label in self.labels)
         note = (
             f"The target is the recording {self.recording.path.name}: {count:,} frames at {antennas} "
-            f"antenna{'s' * (antennas > 1)}. Intervals are over those frames, however often they are reused with new noise."
+            f"antenna{'s' * (antennas > 1)}. Intervals are over those frames, however often they are reused "
+            "with new noise."
         )
         return Layout(self.batch_size, bits[:1] if len(set(bits)) == 1 else bits, count, (note,))
 
@@ -72,9 +73,6 @@ class RecordedLink(Link):
         count = len(snr_db)
         samples = add_noise(drawn.signal[:count], drawn.noise[:count], 10 ** (-snr_db / 10))
         return Frames.split(samples, drawn.bits[:count], self._pilots)
-
-    def llrs_in(self, drawn: RecordedFrames) -> int:
-        return drawn.bits.shape[1] - self._pilots
 
     def count_errors(self, drawn: RecordedFrames, llr: Tensor) -> Tensor:
         return decision_errors(drawn.bits, llr)

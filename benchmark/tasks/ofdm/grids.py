@@ -33,6 +33,10 @@ class Grids(Batch):
     answer: ClassVar = "bits"
     needs: ClassVar = {"bits": Access.LABELLED, "channel": Access.CHANNEL, "true_noise_variance": Access.CHANNEL}
 
+    @property
+    def llrs_per_frame(self) -> int:
+        return self.code.n
+
     def on_data(self, values: Tensor) -> Tensor:
         """[..., S, K] to [..., data positions], in the codeword's order."""
         positions = self.data_mask.flatten().nonzero()[:, 0]

@@ -39,7 +39,7 @@ class OfdmLink(Link):
         self.domain = domain
         self.code = ldpc_code(domain.info_bits, domain.coded_bits)
         self.batch_size = min(BATCH_GRIDS, BATCH_ELEMENTS // (domain.antennas * SYMBOLS * domain.subcarriers))
-        self.bits_per_frame, self.llrs_per_frame = self.code.k, self.code.n
+        self.bits_per_frame = self.code.k
         self._channels = MeasuredChannels(domain) if domain.is_measured else Mixture(domain)
         self._used = torch.zeros(SYMBOLS, domain.subcarriers, dtype=torch.bool)
         self._used[:, domain.used_carriers] = True

@@ -57,7 +57,8 @@ class MeasuredChannels:
         sizes = ", ".join(f"{len(part):,} {split}" for split, part in self._parts.items())
         return (
             f"Channels are from {self._path.name} ({self._domain.antennas} of its {self._file_antennas} antennas), in "
-            f"contiguous parts: {sizes}. A test snapshot's squared correlation with the most alike training snapshot has "
+            f"contiguous parts: {sizes}. A test snapshot's squared correlation with the most alike training "
+            "snapshot has "
             f"a median of {likeness:.3f}, so results show {verdict}. Intervals are over {self.runs:,} runs of "
             f"{self.run_length:,} test snapshots."
         )
