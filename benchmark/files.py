@@ -9,6 +9,8 @@ from .errors import BadInput
 from .hashing import digest
 
 MIRROR_VARIABLE = "BENCHMARK_MIRROR"
+# How often counts and training checkpoints are written, and so about how much work a crash can cost.
+SAVE_SECONDS = float(os.environ.get("BENCHMARK_SAVE_SECONDS", "3"))
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

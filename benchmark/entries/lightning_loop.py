@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor, nn
 
+from ..files import SAVE_SECONDS
 from ..hashing import derive_seed
 from .seeding import seed_everything
 from .session import current_session
@@ -20,7 +20,6 @@ from .weights import save_tensors
 
 WARM_UP = 0.03
 LOSS_POINTS = 100
-CHECKPOINT_SECONDS = float(os.environ.get("BENCHMARK_CHECKPOINT_SECONDS", "10"))
 
 
 class Fitting(lightning.LightningModule):
@@ -82,7 +81,7 @@ class Fitting(lightning.LightningModule):
             self._curve.append((self._done, mean))
             self._recent.clear()
             self._session.progress(self._done, steps)
-            if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+            if time.monotonic() - self._saved_at > SAVE_SECONDS:
                 self._save()
 
     def _reseed(self, moment: int | str) -> None:

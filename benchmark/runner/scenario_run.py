@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from ..files import SAVE_SECONDS
 from ..hashing import Stream
 from ..scenario.scenario import Scenario
 from ..store.folder import Store
@@ -15,7 +16,6 @@ from .roster import Entrant, Roster
 from .rows import Plan, Row
 from .scheduler import Scheduler
 
-SAVE_SECONDS = 2.0
 REFRESH_SECONDS = 0.2
 
 
@@ -78,7 +78,7 @@ class ScenarioRun:
         if now > self._next_save:
             self._save(plan)
             # Long records take longer to write, so they are written less often.
-            self._next_save = time.monotonic() + max(SAVE_SECONDS, 50 * (time.monotonic() - now))
+            self._next_save = time.monotonic() + max(SAVE_SECONDS, 20 * (time.monotonic() - now))
 
     def _save(self, plan: Plan) -> None:
         for row in plan.rows:
