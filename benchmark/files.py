@@ -41,7 +41,7 @@ def read_text(path: Path, largest: int) -> str:
 def safe_name(text: str) -> str:
     """A file name for `text` that stays in its folder, and that no other text gets, whatever the file system."""
     name = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-_")[:80]
-    return name if name == text else f"{name or 'x'}.{digest(text)[:8]}"
+    return name if name and name == text else f"{name or 'x'}.{digest(text)[:8]}"
 
 
 def locate(path: str | Path) -> Path:

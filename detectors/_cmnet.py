@@ -14,8 +14,8 @@ from benchmark import Detector, Frames, NotSupported, TrainingData, complex_norm
 OFFLINE_BATCH = 128
 SYMBOLS_PER_SOURCE_FRAME = 250
 FEATURE_DROPOUT, HIDDEN_DROPOUT = 0.5, 0.25
-# Examples that go through the convolutions at once; more would leave the cache.
-CHUNK_ELEMENTS = 2**12
+# Covariance elements that go through the convolutions at once; more would leave the cache.
+CHUNK_ELEMENTS = 2**14
 
 
 class CmNet(nn.Module):

@@ -5,10 +5,11 @@ Communications".
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from benchmark import Frames, TrainingData, sample_covariance
 
@@ -22,6 +23,8 @@ from ._cmnet import (
     as_images,
     standardiser,
 )
+
+ADAM_DEFAULTS: Any = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
 
 
 @dataclass
@@ -87,7 +90,8 @@ class DenseHead:
         first, first_bias, second, second_bias = self.weights
         self.mean, self.factor = standardiser(features)
         features = features.sub_(self.mean).mul_(self.factor)
-        adam = torch.optim.Adam(self.weights, rate, fused=True)
+        means, squares = ([torch.zeros_like(weight) for weight in self.weights] for _ in range(2))
+        counts = [torch.zeros((), device=features.device) for _ in self.weights]
         signs = torch.tensor([1.0, -1.0], device=features.device)
         for chosen, feature_mask, hidden_mask in steps:
             inputs = features.index_select(0, chosen).mul_(feature_mask)
@@ -95,7 +99,5 @@ class DenseHead:
             direction = signs @ second
             error = ((hidden @ direction + signs @ second_bias).sigmoid_() - labels[chosen]) / len(chosen)
             back = hidden.sign().mul_(hidden_mask).mul_(torch.outer(error, direction))
-            first.grad, first_bias.grad = back.T @ inputs, back.sum(0)
-            second.grad, second_bias.grad = torch.outer(signs, error @ hidden), signs * error.sum()
-            adam.step()
-        adam.zero_grad()
+            gradients = [back.T @ inputs, back.sum(0), torch.outer(signs, error @ hidden), signs * error.sum()]
+            adam(self.weights, gradients, means, squares, [], counts, fused=True, lr=rate, **ADAM_DEFAULTS)

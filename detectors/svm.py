@@ -6,10 +6,10 @@ The baseline of Liu, Wei, Ng, Yuan and Liang, who name no kernel or scaling.
 from dataclasses import dataclass
 
 import numpy as np
-import sklearn
 import torch
 from numpy.typing import NDArray
-from sklearn.svm import SVC
+from pydantic import PositiveFloat
+from sklearn.svm import _libsvm
 from torch import Tensor
 
 from benchmark import Detector, Frames
@@ -17,7 +17,7 @@ from benchmark import Detector, Frames
 
 @dataclass
 class Svm(Detector):
-    penalty: float = 0.03
+    penalty: PositiveFloat = 0.03
     """C, for features of unit variance."""
 
     whole_frame = False
@@ -27,14 +27,14 @@ class Svm(Detector):
         self.centre = amplitudes.mean(1, keepdims=True)
         scaling = _scaling(amplitudes, bits)
         features = (amplitudes - self.centre) @ scaling
-        # Ten examples take libsvm microseconds; scikit-learn's checks take far longer.
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            machines = [
-                SVC(kernel="linear", C=self.penalty, random_state=0).fit(*pair)
-                for pair in zip(features, bits, strict=True)
-            ]
-        self.weights = scaling @ np.stack([machine.coef_.T for machine in machines])  # [F, M, 1]
-        self.bias = np.stack([machine.intercept_ for machine in machines])
+        weights, self.bias = map(np.stack, zip(*map(self._fit, features, bits.astype(float)), strict=True))
+        self.weights = scaling @ weights.mT  # [F, M, 1]
+
+    def _fit(self, features: NDArray[np.float64], bits: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+        """The `coef_` and `intercept_` of `SVC(kernel="linear")`, whose input checks take 20 times as long as this."""
+        _libsvm.set_verbosity_wrap(0)
+        _, support, _, dual, intercept, *_ = _libsvm.fit(features, bits, kernel="linear", C=self.penalty)
+        return -dual @ support, -intercept
 
     def detect(self, frames: Frames) -> NDArray[np.float64]:
         return ((_amplitudes(frames.data_samples) - self.centre) @ self.weights)[..., 0] + self.bias

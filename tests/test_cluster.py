@@ -103,7 +103,8 @@ def test_a_cluster_without_shared_files_gives_the_local_counts_though_a_worker_d
             while not ended.wait(0.01):
                 for folder, worker in zip(folders, workers, strict=True):
                     if (folder / "witness").exists():
-                        return worker.kill()
+                        worker.kill()
+                        return
 
         threading.Thread(target=kill_the_first_to_score).start()
         stack.callback(ended.set)

@@ -1,16 +1,19 @@
+import numpy as np
 import pytest
 import torch
-from scipy import stats
-from support import VALIDATION, close, joined, link, observed, score
-from torch.nn import functional
-
-import benchmark
-from benchmark import Frames, complex_normal, fit, power, sample_covariance
 from benchmark.detectors._cmnet import Augmentation, CmNet, as_images, standardiser
 from benchmark.detectors.cmnet_dtl import CmnetDtl, DenseHead
 from benchmark.detectors.ed import EnergyDetector
 from benchmark.detectors.lrt import Lrt
 from benchmark.detectors.semi_blind import SemiBlind
+from benchmark.detectors.svm import Svm
+from scipy import stats
+from sklearn.svm import SVC
+from support import VALIDATION, close, joined, link, observed, score
+from torch.nn import functional
+
+import benchmark
+from benchmark import Frames, complex_normal, fit, power, sample_covariance
 
 
 def error_rate(entry, frames):
@@ -70,6 +73,12 @@ def test_the_energy_detector_has_the_noncentral_chi_squared_error_rate():
     assert error_rate(EnergyDetector(), frames) == pytest.approx(
         min(off.sf(thresholds) + on.cdf(thresholds)) / 2, rel=0.1
     )
+
+
+def test_svm_is_scikit_learns_svc():
+    features, bits = np.random.default_rng(0).normal(size=(10, 8)), np.arange(10.0) % 2
+    (weights, bias), expected = Svm(0.5)._fit(features, bits), SVC(kernel="linear", C=0.5).fit(features, bits)
+    assert close(np.append(weights, bias), np.append(expected.coef_, expected.intercept_), 1e-9)
 
 
 def test_cmnet_is_table_1():

@@ -4,14 +4,14 @@ import math
 
 import pytest
 import torch
+from benchmark.receivers.ls import LeastSquares
+from benchmark.receivers.perfect_csi import PerfectCsi
 from scipy import integrate, special
 from sionna.phy import channel as sionna_channel
 from sionna.phy import mapping, mimo, ofdm, utils
 from support import VALIDATION, close, joined, link, mean_power, observed
 
 import benchmark
-from benchmark.receivers.ls import LeastSquares
-from benchmark.receivers.perfect_csi import PerfectCsi
 from benchmark.tasks.ofdm import time_domain
 from benchmark.tasks.ofdm.channels import ChannelModel, Paths
 from benchmark.tasks.ofdm.domain import WAVELENGTH_M, OfdmDomain

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from benchmark.receivers._resnet import smoothed_estimate
+from benchmark.receivers._transfer import llr_of
+from benchmark.receivers._wiener import toeplitz
 from support import close, link, observed, score, write
 
 import benchmark
-from benchmark.entries.registry import built_in_entries
 from benchmark.entries.loading import entry_files
-from benchmark.receivers._wiener import toeplitz
-from benchmark.receivers._resnet import smoothed_estimate
-from benchmark.receivers._transfer import llr_of
+from benchmark.entries.registry import built_in_entries
 
 TINY = {"source_frames": 16, "target_frames": 8}
 

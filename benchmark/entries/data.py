@@ -59,8 +59,9 @@ class TrainingData(Generic[BatchType]):
         self.frames_used = max(self.frames_used, start + count)
         domain = domain.model_copy(update=framing)
         size = self._task.link(domain).batch_size
+        batch_at = self._simulate if framing else self._link_batch  # such frames may be too long to keep
         parts = [
-            self._link_batch(domain, index)[max(start - index * size, 0) : start + count - index * size]
+            batch_at(domain, index)[max(start - index * size, 0) : start + count - index * size]
             for index in range(start // size, (start + count - 1) // size + 1)
         ]
         return cast(BatchType, type(parts[0]).concatenate(parts).to(self.device))

@@ -12,7 +12,15 @@ from ..hashing import digest, file_digest
 from ..tasks import TASKS
 
 HARNESS = Path(__file__).resolve().parent.parent
-NUMERICAL_HARNESS = ("tasks", "entries", "access.py", "hashing.py", "runner/scoring.py", "runner/preparing.py")
+NUMERICAL_HARNESS = (
+    "tasks",
+    "entries",
+    "formats",
+    "access.py",
+    "hashing.py",
+    "runner/scoring.py",
+    "runner/preparing.py",
+)
 
 
 def package_folder(package: str) -> Path:
@@ -37,7 +45,7 @@ def harness_hash() -> str:
     """Changes with any harness code or library that can change a count."""
     parts = [HARNESS / part for part in NUMERICAL_HARNESS]
     files = [file for part in parts for file in (sorted(part.rglob("*.py")) if part.is_dir() else [part])]
-    return digest([file_digest(file) for file in files if file.exists()], library_versions())
+    return digest([file_digest(file) for file in files], library_versions())
 
 
 def source_hash(files: Iterable[Path]) -> str:

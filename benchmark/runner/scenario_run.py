@@ -43,11 +43,9 @@ class ScenarioRun:
                     plan.add(entrant.spec, blank).resume(self.store.stored(self.board, blank))
         self._saved: dict[Row, object] = {}
         self._next_save = self._next_refresh = 0.0
-        hardware = self.roster.environment.hardware
-        untimed = [row for row in plan.rows if not row.record.latency or row.record.latency.hardware != hardware]
+        untimed = [row for row in plan.rows if not (row.record.latency or row.record.training_seed)]
         stream = Stream(self.board.seed, "target", self.board.split)
         scheduler = Scheduler(plan, self.executor, stream, self.roster.device, self.reporter)
-        untimed = [row for row in untimed if not row.record.training_seed]
         with self.reporter.scenario(self.scenario.name):
             try:
                 scheduler.run({row.cells[row.middle].model for row in untimed}, lambda: self._keep_up(plan))

@@ -78,7 +78,8 @@ def _load(file: Path, profile: str, overrides: Mapping[str, Any]) -> Scenario:
     try:
         document = tomllib.loads(read_text(file, LARGEST_FILE))
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f'{file}: not valid TOML: {error}. Write key = value, with text in "straight quotes".') from None
+        remedy = 'Write key = value, with text in "straight quotes" and / in paths'
+        raise BadInput(f"{file}: not valid TOML: {error}. {remedy}.") from None
     try:
         document = _lower_keys(document)
         for key, value in overrides.items():

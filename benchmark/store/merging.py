@@ -40,7 +40,7 @@ def _merged(board: Board, first: Record, first_folder: Path, second: Record, sec
         return best
     code = [{"source_hash": r.entry.source_hash, "parameters": r.entry.parameters} for r in (first, second)]
     _refuse_differences(f"{best.entry.label} on {board.scenario}", code[0], first_folder, code[1], second_folder)
-    return best.with_longer_points(other) if best.continues(other) and best.environment == other.environment else best
+    return best.with_longer_points(other) if best.continues(other) else best
 
 
 def _refuse_differences(what: str, first: dict[str, Any], here: Path, second: dict[str, Any], there: Path) -> None:

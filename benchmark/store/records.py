@@ -158,8 +158,8 @@ class Record(Stored):
 
     @property
     def recipe(self) -> tuple[Any, ...]:
-        harness = self.environment and self.environment.harness_hash
-        return self.table, self.origin, self.entry.source_hash, self.entry.parameters, harness
+        """Other hardware rounds differently, and so trains other weights."""
+        return self.table, self.origin, self.entry.source_hash, self.entry.parameters, self.environment
 
     def with_longer_points(self, other: "Record") -> "Record":
         """This record, with the counts of `other` wherever they reach further."""

@@ -83,7 +83,7 @@ class BackscatterLink(Link):
 
 
 def _outer(gains: Tensor, waves: Tensor) -> Tensor:
-    """`gains` [F, T or 1, M] times `waves` [F, T, N], as [F, T, M, N]. torch is slow on an innermost axis this short."""
+    """`gains` [F, T or 1, M] times `waves` [F, T, N], as [F, T, M, N]. torch is slow on so short an inner axis."""
     product = torch.empty(*waves.shape[:2], gains.shape[2], waves.shape[2], dtype=waves.dtype)
     rows = gains.expand(*waves.shape[:2], -1).flatten(0, 1).contiguous()
     _fill_outer(product.flatten(0, 1).numpy(), rows.numpy(), waves.flatten(0, 1).numpy())

@@ -1,0 +1,25 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: constraints.txt
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends octave texlive-latex-recommended
+      - run: make test
+      - run: .venv/bin/benchmark check detectors/[!_]*.py receivers/[!_]*.py
+      - run: make verify
