@@ -57,3 +57,8 @@ def mirrored(mirror: Path, path: Path) -> Path:
 def refuse_existing(path: Path) -> None:
     if path.exists():
         raise BadInput(f"{path}: it exists already, and is left as it is. Remove it, or choose another --out.")
+
+
+def folder_name(scenario: str) -> str:
+    """A scenario's own name, wherever that is a plain one."""
+    return scenario if re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,78}\w)?", scenario, re.ASCII) else safe_name(scenario)

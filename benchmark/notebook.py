@@ -1,9 +1,11 @@
 """Frames, trained entries and their LLRs, in the caller's own process. Test frames are not handed out."""
 
+import pickle
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import torch
 from torch import Tensor
 
@@ -16,6 +18,7 @@ from .errors import BadInput
 from .hashing import Stream
 from .runner.handlers import hardware, resolve_device
 from .runner.preparing import one_thread, prepare
+from .runner.progress import training_bar
 from .runner.rows import training_job
 from .runner.scoring import entry_llr, scored_view
 from .scenario.loading import load_scenario
@@ -111,6 +114,10 @@ def trained_entry(
                 f"--entry {spec.label}: it is an entry of the {declared.task} task. Choose a scenario of that."
             )
         job = training_job(scenario, condition, spec, declared, seed, 0, device)
-        entry, _ = prepare(job, Session(weights_folder() if use_cache else None, hardware(device)))
+        with training_bar(f"training {spec.label}") as progress:
+            entry, _ = prepare(
+                job, Session(weights_folder() if use_cache else None, hardware(device), progress=progress)
+            )
+        entry = pickle.loads(cloudpickle.dumps(entry))  # as it would reach the workers of a run
     vars(entry)["_spec"] = spec
     return entry

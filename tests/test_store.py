@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, board, command, record
 
-from benchmark.files import safe_name
+from benchmark.files import folder_name, safe_name
 from benchmark.report.site import Site
 from benchmark.store.folder import Store
 from benchmark.store.tally import Tally
@@ -28,7 +28,7 @@ def test_error_free_frames_take_no_room():
 
 @given(st.text(), st.text())
 def test_file_names_stay_in_their_folder_and_apart(first, second):
-    assert (Path("/a") / safe_name(first)).resolve().parent == Path("/a")
+    assert {(Path("/a") / name(first)).resolve().parent for name in (safe_name, folder_name)} == {Path("/a")}
     assert (safe_name(first).lower() == safe_name(second).lower()) == (first == second)
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -44,7 +44,13 @@ class TrainingData(Generic[BatchType]):
         self.device = device
         self.frames_used = 0
         self._task, self._content, self._stream, self._access, self._metered = task, content, stream, access, metered
-        self._link_batch = lru_cache(maxsize=24)(self._simulate)
+
+    @cached_property
+    def _link_batch(self) -> Callable[[Domain, int], Batch]:
+        return lru_cache(maxsize=24)(self._simulate)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_link_batch"}
 
     def draw(self, count: int | None = None, start: int = 0, **framing: int) -> BatchType:
         """Frames `start` to `start + count`; by default, all `frames`. The same numbers give the same frames."""

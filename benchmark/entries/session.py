@@ -1,6 +1,7 @@
 """The surroundings of one entry's training: its cache, its reports, and what it has cost."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ class Session:
     progress: Callable[[int, int], None] = lambda step, steps: None
     alive: Callable[[], None] = lambda: None
     """Called often, so that slow training is not taken for a hang."""
-    warn: Callable[[str], None] = lambda message: None
+    warn: Callable[[str], None] = lambda message: print(message, file=sys.stderr)
     losses: list[list[tuple[int, float]]] = field(default_factory=list)
     """For each call of `fit`, (step, mean loss since the last pair)."""
     saved_seconds: float = 0.0

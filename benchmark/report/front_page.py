@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..files import safe_name
+from ..files import folder_name
 from ..statistics.overall import Gap, Overall, comparable, overall
 from ..statistics.standings import Standing
 from ..tasks import PROFILES, TASKS
@@ -95,7 +95,7 @@ def _scenarios_table(section: Section) -> Table:
         board = standing.board
         leaders = [score for score in standing.scores if standing.ranks.get(score.series.label) == 1]
         name = Cell(
-            board.scenario, text.curve_label(board, standing.curve), link=f"{safe_name(board.scenario)}/README.md"
+            board.scenario, text.curve_label(board, standing.curve), link=f"{folder_name(board.scenario)}/README.md"
         )
         names = [score.series.label for score in leaders]
         first = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

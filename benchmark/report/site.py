@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..files import safe_name, write_atomically
+from ..files import folder_name, write_atomically
 from ..hashing import digest, file_digest
 from ..statistics.standings import Standing, standings
 from ..store.folder import Store
@@ -109,7 +109,7 @@ class Site:
         sections = [("top", html.section(front, partial(picture, self._store.root)))]
         for name, _, blocks in self._scenario_pages(None):
             sections.append(
-                (f"s-{safe_name(name)}", html.section(blocks, partial(picture, self._store.scenario_folder(name))))
+                (f"s-{folder_name(name)}", html.section(blocks, partial(picture, self._store.scenario_folder(name))))
             )
         accesses = {tables.access_of(series, s.board.task) for s in self.standings for series in s.series}
         return html.render(sections, sorted(accesses))
@@ -140,6 +140,7 @@ class Drawing:
             for old in self._kept.glob(f"*.{kind}"):
                 old.unlink()
             write_atomically(path, to_bytes(self._figure, kind))
+            self._figure.set_layout_engine("none")  # the next format keeps this layout
         return path.read_bytes()
 
     @cached_property

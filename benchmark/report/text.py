@@ -61,4 +61,6 @@ def curve_label(board: Board, curve: float | None) -> str:
 
 def one_line(text: str) -> str:
     """Without line breaks, and without control characters that a terminal would obey."""
-    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
+    if not text.isprintable():
+        text = "".join(character if character.isprintable() else " " for character in text)
+    return " ".join(text.split())

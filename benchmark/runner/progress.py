@@ -3,7 +3,7 @@
 import contextlib
 import statistics
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, Task, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -13,19 +13,35 @@ from .cells import Cell, Model
 LOG_SECONDS = 30.0
 
 
+def _display(wanted: bool) -> Progress:
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    live = wanted and (console.is_terminal or console.is_jupyter)
+    return Progress(*columns, console=console, transient=True, disable=not live)
+
+
+@contextlib.contextmanager
+def training_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """For training in this process. The bar appears with the first step, if there is one."""
+    display = _display(True)
+    bar = display.add_task(description)
+
+    def advance(step: int, steps: int) -> None:
+        display.start()
+        display.update(bar, completed=step, total=steps)
+
+    try:
+        yield advance
+    finally:
+        display.live.stop()
+
+
 class Reporter:
     """Bars on a terminal; in a log, a line now and then."""
 
     def __init__(self, *, bars: bool = True) -> None:
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-        )
-        self._live = bars and (self._console.is_terminal or self._console.is_jupyter)
-        self._progress = Progress(*columns, console=self._console, transient=True, disable=not self._live)
+        self._progress = _display(bars)
+        self._console, self._live = self._progress.console, not self._progress.disable
         self._logs = bars and not self._live
         self._bars: dict[Model | str, TaskID] = {}
         self._logged = time.monotonic()

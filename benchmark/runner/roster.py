@@ -12,6 +12,8 @@ from ..tasks.task import Domain, Layout
 from .executors import Executor
 from .jobs import Crash, Describe, Failure, Inspect, Survey
 
+WARMED_WORKERS = 4
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -46,7 +48,9 @@ def survey(executor: Executor, scenarios: Sequence[Scenario], specs: Sequence[En
     sources = {c.source.domain.without_snr(): s for s in scenarios for c in s.conditions if c.source.domain.files()}
     domains = sources | targets
     describing = [Describe(scenario.task.name, domain) for domain, scenario in domains.items()]
-    outcomes = executor.run_all([*describing, Survey(device), *map(Inspect, chosen)])
+    # Building a link takes seconds of imports, so the first workers all do it now, and not one after the other.
+    warm_up = describing[:1] * (min(executor.capacity, WARMED_WORKERS) - 1)
+    outcomes = executor.run_all([*warm_up, *describing, Survey(device), *map(Inspect, chosen)])[len(warm_up) :]
     layouts, surveyed, inspected = outcomes[: len(domains)], outcomes[len(domains)], outcomes[len(domains) + 1 :]
     for outcome in (*layouts, surveyed):
         if isinstance(outcome, Failure):

@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -21,6 +22,8 @@ def main() -> None:
     sys.path[:] = pickle.load(incoming)
     messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, messages), daemon=True).start()
+
+    gc.set_threshold(50_000)  # at the default, collecting takes a tenth of the time of the imports
 
     import torch
 

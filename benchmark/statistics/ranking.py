@@ -44,13 +44,17 @@ def contest(scores: list[Score]) -> Contest:
     """
     reaches = np.array([score.snr is not None for score in scores])
     censored = np.array([score.below_sweep for score in scores])
-    by_snr = Contest.of([score.snr or score.mean_log for score in scores])
-    by_mean, by_last = Contest.of([s.mean_log for s in scores]), Contest.of([s.last_log for s in scores])
-    cases = [np.outer(~reaches, ~reaches) | np.outer(censored, censored), np.outer(reaches, reaches)]
-    return Contest(
-        np.select(cases, [by_mean.difference, by_snr.difference], by_last.difference),
-        np.select(cases, [by_mean.p_value, by_snr.p_value], by_last.p_value),
-    )
+    cases = [
+        (np.outer(~reaches, ~reaches) | np.outer(censored, censored), [score.mean_log for score in scores]),
+        (np.outer(reaches, reaches) & ~np.outer(censored, censored), [score.snr or score.mean_log for score in scores]),
+        (np.not_equal.outer(reaches, reaches), [score.last_log for score in scores]),
+    ]
+    result = Contest(np.zeros((len(scores),) * 2), np.ones((len(scores),) * 2))
+    for pairs, statistics in cases:
+        if pairs.any():
+            part = Contest.of(statistics)
+            result.difference[pairs], result.p_value[pairs] = part.difference[pairs], part.p_value[pairs]
+    return result
 
 
 def ranks(scores: list[Score]) -> list[int]:

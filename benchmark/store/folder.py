@@ -13,7 +13,7 @@ from typing import TypeVar
 import filelock
 
 from ..errors import BadInput
-from ..files import safe_name
+from ..files import folder_name, safe_name
 from ..tasks import PROFILES
 from .records import Board, Damaged, Record
 
@@ -39,11 +39,10 @@ class Store:
             yield
 
     def scenario_folder(self, scenario: str) -> Path:
-        return self.root / safe_name(scenario)
+        return self.root / folder_name(scenario)
 
-    def boards(self, scenario: str | None = None) -> list[Board]:
-        pattern = "*" if scenario is None else safe_name(scenario)
-        paths = [path for profile in PROFILES for path in self.root.glob(f"{pattern}/records/{profile}.json")]
+    def boards(self) -> list[Board]:
+        paths = [path for profile in PROFILES for path in self.root.glob(f"*/records/{profile}.json")]
         boards = [board for path in paths if (board := self._read(Board, path))]
         return sorted(boards, key=lambda board: (board.scenario, PROFILES.index(board.profile)))
 
