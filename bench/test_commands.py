@@ -77,12 +77,12 @@ def test_ls_against_stock_sionna(benchmark, report, name):
 
 
 def test_workers_and_memory(benchmark, report):
-    one, two = ls_run("qpsk", 100_000, 1), benchmark.pedantic(lambda: ls_run("qpsk", 100_000), rounds=1)
+    one, two = ls_run("qpsk", 50_000, 1), benchmark.pedantic(lambda: ls_run("qpsk", 50_000), rounds=1)
     report(
         f"two workers {one[0] / two[0]:.2f}x one ({one[0]:.1f} s, {two[0]:.1f} s); the driver takes "
         f"{two[2] / (2 * two[0]):.1%} of both cores"
     )
-    report(f"peak memory of a worker {ls_run('qpsk')[1]:.2f} GB, and with ten times the frames {two[1]:.2f} GB")
+    report(f"peak memory of a worker {ls_run('qpsk', 5000)[1]:.2f} GB, and with ten times the frames {two[1]:.2f} GB")
 
 
 @pytest.mark.parametrize("what", ["help", "refusal", "list", "cached"])

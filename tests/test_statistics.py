@@ -98,6 +98,18 @@ def test_pairing_resolves_what_separate_intervals_cannot():
     assert result.gap_db(result.find("a")).value == pytest.approx(0.3, abs=0.08)
 
 
+def test_an_entry_with_few_and_easy_frames_is_compared_on_those_frames():
+    hardness = np.r_[needs(0, 64) - 0.8, needs(1, 2000)]
+    result = standing_of(
+        record(TABLE, "genie", waterfall(hardness), access="channel", bound=True),
+        record(TABLE, "good", waterfall(hardness, 0.1)),
+        record(TABLE, "lucky", waterfall(hardness[:64], 0.7)),
+    )
+    assert result.find("lucky").snr.value < result.find("good").snr.value
+    assert result.gap_db(result.find("lucky")).value > 0.4
+    assert list(result.ranks.items()) == [("good", 1), ("lucky", 2)]
+
+
 def test_equal_entries_are_rarely_told_apart():
     false_alarms = 0
     for trial in range(200):

@@ -30,6 +30,7 @@ def comparison(standings: Sequence[Standing], first: str, second: str) -> Iterat
     for standing in standings:
         a, b, board = standing.find(first), standing.find(second), standing.board
         if a and b:
+            a, b = a.paired_with(b)
             where = Cell(
                 board.scenario, ", ".join(filter(None, [board.profile, text.curve_label(board, standing.curve)]))
             )

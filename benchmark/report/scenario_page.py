@@ -9,7 +9,8 @@ from .document import Block, Cell, Heading, Links, Paragraph, Picture, Table, Ve
 
 KEY = (
     "Brackets hold 95% intervals over frames; ? is an end beyond the sweep, and < a bound where no error was seen. "
-    "Rank is one plus the number of significantly better entries. References (ref.) get the true channel or unlimited "
+    "Gaps and ranks compare entries on the frames that both met. Rank is one plus the number of "
+    "significantly better entries. References (ref.) get the true channel or unlimited "
     "data, and are not ranked."
 )
 

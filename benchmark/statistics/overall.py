@@ -63,6 +63,8 @@ def overall(standings: Sequence[Standing]) -> list[Overall]:
 
 def _gap(standing: Standing, score: Score) -> Gap:
     assert standing.bound and standing.bound.snr
+    if paired := standing.gap_db(score):
+        return Gap(paired.value, at_least=False)
     needed = score.snr.value if score.snr else score.series.xs[-1]
     return Gap(needed - standing.bound.snr.value, at_least=score.snr is None)
 

@@ -38,6 +38,17 @@ class Contest:
 
 
 def contest(scores: list[Score]) -> Contest:
+    """Each pair on the frames that both have met."""
+    lengths = np.array([score.reach for score in scores])
+    result = Contest(np.zeros((len(scores),) * 2), np.ones((len(scores),) * 2))
+    for frames in np.unique(lengths).tolist():  # rising, so each pair ends with the most frames that it shares
+        members = np.flatnonzero(lengths >= frames)
+        part, pairs = _contest([scores[index].within(frames) for index in members]), np.ix_(members, members)
+        result.difference[pairs], result.p_value[pairs] = part.difference, part.p_value
+    return result
+
+
+def _contest(scores: list[Score]) -> Contest:
     """Two entries that reach the target compare by SNR, and two that miss it by mean log rate.
 
     One that reaches it beats one that misses it if its rate at the highest SNR is significantly lower.

@@ -1,6 +1,6 @@
 """The headline of a curve: the SNR that it needs for the target error rate, or else its mean log rate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,11 +43,30 @@ class Statistic:
 @dataclass(frozen=True)
 class Score:
     series: Series
+    board: Board
     snr: Statistic | None
     """None where the target is not reached, or the axis is no SNR. Held within the sweep."""
     mean_log: Statistic
     last_log: Statistic
     """The log rate at the highest point."""
+    _shortened: dict[int, "Score"] = field(default_factory=dict, compare=False, repr=False)
+
+    @cached_property
+    def reach(self) -> int:
+        """The most frames at any point, rounded up to a power of two so that a table has only a few such values."""
+        return 1 << (max(counts.frames for counts in self.series.counts["bler"]) - 1).bit_length()
+
+    def within(self, frames: int) -> "Score":
+        """On the first `frames` frames alone.
+
+        An entry with a low frame limit may have met only easy frames, so a rival is compared with it on those.
+        """
+        if frames < self.reach and frames not in self._shortened:
+            self._shortened[frames] = score(replace(self.series, first_frames=frames), self.board)
+        return self._shortened.get(frames, self)
+
+    def paired_with(self, other: "Score") -> tuple["Score", "Score"]:
+        return self.within(other.reach), other.within(self.reach)
 
     @property
     def below_sweep(self) -> bool:
@@ -56,13 +75,10 @@ class Score:
 
     def snr_above(self, other: "Score") -> Statistic | None:
         """The paired difference in dB, where both cross the target inside their sweeps."""
-        if self.snr and other.snr and not (self.below_sweep or other.below_sweep):
-            return self.snr - other.snr
+        first, second = self.paired_with(other)
+        if first.snr and second.snr and not (first.below_sweep or second.below_sweep):
+            return first.snr - second.snr
         return None
-
-    @property
-    def order(self) -> tuple[float, float, str]:
-        return self.snr.value if self.snr else np.inf, self.mean_log.value, self.series.label
 
 
 def crossing(xs: Floats, rates: Floats, goal: float) -> Floats:
@@ -96,9 +112,9 @@ def score(series: Series, board: Board) -> Score:
         for index, values in enumerate(pooled)
     )
     if not (reached and board.axis_is_snr):
-        return Score(series, None, mean_log, last_log)
+        return Score(series, board, None, mean_log, last_log)
     at_edge = (
         bool((snr.values[1:] <= series.xs[0]).mean() > TAIL),
         bool((snr.values[1:] >= series.xs[-1]).mean() > TAIL),
     )
-    return Score(series, replace(snr, unbounded=at_edge), mean_log, last_log)
+    return Score(series, board, replace(snr, unbounded=at_edge), mean_log, last_log)

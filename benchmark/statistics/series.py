@@ -1,5 +1,6 @@
 """One entry's curve, pooled over its training seeds."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ METRICS: tuple[Metric, ...] = ("ber", "bler")
 class Series:
     records: tuple[Record, ...]
     """In the order of their training seeds."""
+    first_frames: float = math.inf
+    """Later frames are left out."""
 
     @property
     def entry(self) -> Declaration:
@@ -60,7 +63,10 @@ class Series:
     def _tallies(self) -> list[list[Tally]]:
         """[point][seed], cut to the frames that all seeds saw: a worse seed stops earlier, and must not count less."""
         points = zip(*([point.tally for point in record.points] for record in self.records), strict=True)
-        return [[tally.between(0, min(each.frames for each in point)) for tally in point] for point in points]
+        return [
+            [tally.between(0, int(min(self.first_frames, *(each.frames for each in point)))) for tally in point]
+            for point in points
+        ]
 
     def _counts(self, metric: Metric, seeds: slice) -> list[Counts]:
         pairs = zip(self._tallies, self.records[0].points, strict=True)

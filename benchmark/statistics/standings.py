@@ -1,5 +1,6 @@
 """A table's records, scored and ranked."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,7 +34,7 @@ class Standing:
         return next((score for score in self.scores if score.series.entry.bound), None)
 
     def gap_db(self, score: Score) -> Statistic | None:
-        return score.snr_above(self.bound) if self.bound else None
+        return score.snr_above(self.bound) if self.bound and score.snr else None
 
     def find(self, label: str) -> Score | None:
         return next((score for score in self.scores if score.series.label == label), None)
@@ -43,6 +44,19 @@ def standings(board: Board, records: list[Record]) -> list[Standing]:
     found = []
     for curve in sorted({record.curve for record in records}, key=lambda curve: curve or 0):
         every = series_of(record for record in records if record.curve == curve)
-        scores = sorted((score(series, board) for series in every if not series.problem), key=lambda s: s.order)
+        scores = _best_first([score(series, board) for series in every if not series.problem])
         found.append(Standing(board, curve, scores, [series for series in every if series.problem]))
     return found
+
+
+def _best_first(scores: list[Score]) -> list[Score]:
+    """By the paired gap to the genie where there is one, since it does not depend on which frames an entry met."""
+    bound = next((score for score in scores if score.series.entry.bound), None)
+
+    def order(score: Score) -> tuple[float, float, str]:
+        gap = score.snr_above(bound) if bound else None
+        if bound and bound.snr and gap and score.snr:
+            return bound.snr.value + gap.value, score.mean_log.value, score.series.label
+        return score.snr.value if score.snr else math.inf, score.mean_log.value, score.series.label
+
+    return sorted(scores, key=order)
