@@ -103,8 +103,10 @@ def _absolute(module: str, roots: list[Path]) -> Iterator[Path]:
         yield from _below(folder, module)
 
 
+@cache
 def holds_libraries(folder: Path) -> bool:
-    return bool({"site-packages", "dist-packages"} & set(folder.parts))
+    """Module systems put installed libraries on PYTHONPATH, in folders of any name."""
+    return bool({"site-packages", "dist-packages"} & set(folder.parts)) or any(folder.glob("*.dist-info"))
 
 
 def _below(folder: Path, module: str) -> Iterator[Path]:
