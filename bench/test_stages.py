@@ -1,5 +1,7 @@
 """Each stage of the links, and each entry, on one thread."""
 
+import time
+
 import pytest
 import torch
 from baselines import StockLink, best_rate, cmnet_frame_by_frame, seconds, svm_frame_by_frame
@@ -11,6 +13,7 @@ from benchmark.entries.registry import built_in_entries
 from benchmark.hashing import Stream
 from benchmark.runner.jobs import Prepare
 from benchmark.runner.preparing import source_data
+from benchmark.runner.scoring import count_errors
 from benchmark.tasks import TASKS
 from benchmark.tasks.task import TrainingSet
 
@@ -26,7 +29,7 @@ def beside(benchmark, report, ours, baseline, items):
     benchmark(ours)
     mine, theirs = benchmark.stats["min"] / items, seconds(baseline) / items
     benchmark.extra_info["baseline_seconds"] = theirs * items
-    report(f"{mine * 1e6:,.1f} us each, baseline {theirs * 1e6:,.1f}: {theirs / mine:.2f}x")
+    report(f"{mine * 1e6:,.1f} us each, baseline {theirs * 1e6:,.1f}: {theirs / mine:.3g}x")
 
 
 @pytest.mark.parametrize("size", [1, 64])
@@ -71,23 +74,27 @@ def test_decoder(benchmark, report, modulation, ebno_db, batches):
     )
 
 
-@pytest.mark.parametrize("keys", [{}, {"ambient": "gaussian"}, {"antennas": 2}, {"samples_per_symbol": 100}], ids=str)
+@pytest.mark.parametrize("keys", [{}, {"ambient": "gaussian"}, {"antennas": 2}, {"samples_per_symbol": 40}], ids=str)
 def test_a_million_tag_symbols_with_lrt(benchmark, report, keys):
     ours, entry = link("backscatter", **keys), mismatch.train("lrt", "backscatter-qpsk")
-    batches, snr_db = 10**6 // (16 * ours.domain.frame_symbols), torch.full((16,), 10.0)
+    batches = 10**6 // (16 * ours.domain.frame_symbols)
     numbers = 2 * ours.draw(STREAM, 0).noise.numel()
 
     def count():
         for index in range(batches):
-            drawn = ours.draw(STREAM, index)
-            ours.count_errors(drawn, entry.detect(ours.observe(drawn, snr_db)))
+            count_errors(entry, ours, ours.draw(STREAM, index), 10.0, 16, 0, "cpu")
 
-    benchmark.pedantic(count, rounds=2)
-    noise = seconds(lambda: [torch.randn(numbers).numel() for _ in range(batches // 10)]) * batches / (batches // 10)
-    report(
-        f"{benchmark.stats['min']:.2f} s, torch.randn {noise:.2f} s: {benchmark.stats['min'] / noise:.2f} "
-        "times the cost"
-    )
+    def time_noise():
+        """Before each round, so that both meet the machine in the same state."""
+        started = time.perf_counter()
+        for _ in range(batches):
+            torch.randn(numbers)
+        noise.append(time.perf_counter() - started)
+
+    noise = []
+    benchmark.pedantic(count, setup=time_noise, rounds=3)
+    taken = benchmark.stats["min"]
+    report(f"{taken:.2f} s, torch.randn {min(noise):.2f} s: {taken / min(noise):.2f} times the cost")
 
 
 @pytest.mark.parametrize("size", [1, 16])

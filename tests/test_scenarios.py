@@ -140,8 +140,13 @@ def test_a_key_without_its_table_goes_where_it_belongs():
 def test_sweeps_over_both_domains_and_over_two_keys():
     first = load_scenario("backscatter-samples").conditions[0]
     assert (first.source.domain.frame_symbols, first.target.domain.frame_symbols) == (500, 500)
-    budget = load_scenario("ofdm-target-budget")
+    budget = load_scenario("ofdm-target-budget", overrides={"source_frames": 12_000})
     assert [budget.curve(value)[0].target.frames for value in budget.curves] == [5, 60, 600, 1200, 3000, 4200]
+
+
+def test_a_sub_table_holds_for_its_profile_alone():
+    limits = [load_scenario("ofdm-target-budget", profile).stop.max_frames for profile in ("quick", "standard")]
+    assert limits == [1024, load_scenario("ofdm-cdl-c", "standard").stop.max_frames]
 
 
 def test_a_stated_snr_is_the_training_snr():

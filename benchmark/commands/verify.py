@@ -104,7 +104,7 @@ class Verifier:
             return "does not reproduce", failures[0].message.splitlines()[-1]
         before, now = np.concatenate(expected), np.concatenate([outcome.errors for outcome in outcomes])
         remark = "; its code has changed since" if entry.source_hash != record.entry.source_hash else ""
-        if np.array_equal(before, now) or (not same_machine and within_rounding(before, now)):
+        if np.array_equal(before, now) or (stored != environment and within_rounding(before, now)):
             return "reproduces", f"{len(now):,} frames{remark}"
         return (
             "does not reproduce",

@@ -39,7 +39,8 @@ def task_of(document: dict[str, Any]) -> Task:
 def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) -> Scenario:
     task = task_of(document)
     domains = {role: task.domain.as_meant(document.get(role, {}), folder) for role in ("source", "target")}
-    header = Header.model_validate(document | domains)
+    sizes = {name: _for_profile(name, document.get(name, {}), profile) for name in ("train", "stop")}
+    header = Header.model_validate(document | domains | sizes)
     sweep = dict(header.sweep)
     apply_to = str(sweep.pop("apply_to", "target")).lower()
     if apply_to not in ("target", "both"):
@@ -71,6 +72,13 @@ def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) ->
         document=document,
         folder=folder,
     )
+
+
+def _for_profile(name: str, table: dict[str, Any], profile: str) -> dict[str, Any]:
+    """A sub-table such as [stop.quick] holds for that profile alone, where the table itself says nothing."""
+    for other in PROFILES:
+        _checked(TABLES[name], table.get(other, {}), f"{name}.{other}")
+    return table.get(profile, {}) | {key: value for key, value in table.items() if key not in PROFILES}
 
 
 def _axes(task: Task, header: Header, sweep: dict[str, Any]) -> dict[str, list[Any]]:
@@ -180,6 +188,8 @@ def _checked(
     except ValidationError as error:
         errors = error.errors()
         first = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
+    if first["type"] == "model_type":
+        raise BadInput(f"{table}: it must be a table. Write [{table}] above its keys.")
     if first["loc"]:
         key = str(first["loc"][0])
         problem = _explain(model, key, first)

@@ -1,6 +1,7 @@
 """Ambient sources, all of unit mean power."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from ..link import complex_normal, phasor, power
 OFDM_SIZE, OFDM_PREFIX, OFDM_CARRIERS = 64, 16, 52
 
 
+@cache
 def constellation(ambient: str) -> Tensor | None:
     """[Q] equally likely points, or None for a source that has no constellation."""
     if ambient in ("gaussian", "ofdm"):
@@ -40,7 +42,8 @@ def draw_ambient(ambient: str, frames: int, samples: int, generator: torch.Gener
     points = constellation(ambient)
     if points is None:
         return complex_normal(frames, samples, generator=generator)
-    return points.take(torch.randint(len(points), (frames, samples), generator=generator))
+    chosen = torch.randint(len(points), (frames, samples), generator=generator)
+    return torch.from_numpy(points.numpy().take(chosen.numpy()))
 
 
 def _draw_ofdm(frames: int, samples: int, generator: torch.Generator) -> Tensor:

@@ -9,7 +9,7 @@ from numba import njit
 from torch import Tensor
 
 from ...hashing import Stream
-from ..link import Link, add_noise, generator, normal_pairs, phasor
+from ..link import Link, generator, normal_pairs, phasor
 from . import impairments
 from .ambient import constellation, draw_ambient
 from .domain import BackscatterDomain
@@ -25,7 +25,8 @@ class DrawnFrames:
     bits: Tensor  # [F, T]
     direct: Tensor  # [F, T or 1, M]
     reflected: Tensor  # [F, T or 1, M]
-    signal: Tensor  # [F, T, M, N]
+    gains: Tensor  # [F, T, rays, M]; the signal is the sum over rays of gain times wave
+    waves: Tensor  # [F, T, rays, N]
     noise: Tensor  # [F, T, M, N], CN(0, 2)
 
 
@@ -43,31 +44,38 @@ class BackscatterLink(Link):
         bits[:, : domain.pilots] = torch.arange(domain.pilots) % 2
         states = impairments.tag_states(domain, bits, generator(seed, "timing"))
         direct, reflected = draw_channels(domain, frames, generator(seed, "channel"))
-        signal = self._illuminate(direct, reflected, states, generator(seed, "ambient"))
+        rays = self._rays(direct, reflected, states, generator(seed, "ambient"))
         if domain.interferer_power_ratio:
             random, gain = generator(seed, "interferer"), math.sqrt(domain.interferer_power_ratio)
             at_tag = phasor(2 * math.pi * torch.rand(frames, 1, 1, generator=random))
             second_direct = draw_scattering(domain, frames, random)
-            signal += self._illuminate(gain * second_direct, gain * at_tag * reflected, states, random)
+            rays += self._rays(gain * second_direct, gain * at_tag * reflected, states, random)
+        gains = torch.stack([gain.expand(-1, domain.frame_symbols, -1) for gain, _ in rays], 2)
+        waves = torch.stack([wave for _, wave in rays], 2)
         if domain.carrier_offset_cycles_per_sample:
-            signal *= impairments.carrier_rotation(domain)[:, None]
+            waves *= impairments.carrier_rotation(domain)[:, None]
         noise = normal_pairs(frames, *self._shape, generator=generator(seed, "noise"))
         if domain.impulse_probability:
             noise *= impairments.impulse_gains(domain, frames, generator(seed, "impulses"))
-        return DrawnFrames(bits, direct, reflected, signal, noise)
+        return DrawnFrames(bits, direct, reflected, gains, waves, noise)
 
-    def _illuminate(self, direct: Tensor, reflected: Tensor, states: Tensor, random: torch.Generator) -> Tensor:
-        """[F, T, M, N]: what the reader receives of one source."""
+    def _rays(
+        self, direct: Tensor, reflected: Tensor, states: Tensor, random: torch.Generator
+    ) -> list[tuple[Tensor, Tensor]]:
+        """The gains and waves by which one source reaches the reader."""
         symbols, _, samples = self._shape
         ambient = draw_ambient(self.domain.ambient, len(states), symbols * samples, random).view(-1, symbols, samples)
         if states.shape[-1] == 1:
-            return _outer(direct + states * reflected, ambient)
-        return _outer(direct, ambient).add_(_outer(reflected, states * ambient))
+            return [(direct + states * reflected, ambient)]
+        return [(direct, ambient), (reflected, states * ambient)]
 
     def observe(self, drawn: DrawnFrames, snr_db: Tensor) -> Frames:
         count, pilots = len(snr_db), self.domain.pilots
         noise_variance = 10 ** (-snr_db / 10)
-        samples = add_noise(drawn.signal[:count], drawn.noise[:count], noise_variance)
+        samples = torch.empty_like(drawn.noise[:count])
+        _superpose(
+            *(each.numpy() for each in (samples, drawn.gains, drawn.waves, drawn.noise, (noise_variance / 2).sqrt()))
+        )
         if self.domain.adc_bits:
             samples = impairments.quantise(self.domain, samples)
         data = slice(pilots, None) if drawn.direct.shape[1] > 1 else slice(None)
@@ -82,21 +90,24 @@ class BackscatterLink(Link):
         return decision_errors(drawn.bits, llr)
 
 
-def _outer(gains: Tensor, waves: Tensor) -> Tensor:
-    """`gains` [F, T or 1, M] times `waves` [F, T, N], as [F, T, M, N]. torch is slow on so short an inner axis."""
-    product = torch.empty(*waves.shape[:2], gains.shape[2], waves.shape[2], dtype=waves.dtype)
-    rows = gains.expand(*waves.shape[:2], -1).flatten(0, 1).contiguous()
-    _fill_outer(product.flatten(0, 1).numpy(), rows.numpy(), waves.flatten(0, 1).numpy())
-    return product
-
-
 @njit(cache=True)
-def _fill_outer(product: np.ndarray, gains: np.ndarray, waves: np.ndarray) -> None:
-    for symbol in range(len(product)):
-        for antenna in range(product.shape[1]):
-            gain = gains[symbol, antenna]
-            for sample in range(product.shape[2]):
-                product[symbol, antenna, sample] = gain * waves[symbol, sample]
+def _superpose(
+    samples: np.ndarray, gains: np.ndarray, waves: np.ndarray, noise: np.ndarray, deviations: np.ndarray
+) -> None:
+    """Rays and noise in one pass, since the time goes into moving arrays of this size."""
+    frames, symbols, antennas, length = samples.shape
+    for f in range(frames):
+        deviation = deviations[f]
+        for t in range(symbols):
+            for m in range(antennas):
+                gain = gains[f, t, 0, m]
+                for n in range(length):
+                    scaled = complex(noise[f, t, m, n].real * deviation, noise[f, t, m, n].imag * deviation)
+                    samples[f, t, m, n] = gain * waves[f, t, 0, n] + scaled
+                for ray in range(1, gains.shape[2]):
+                    gain = gains[f, t, ray, m]
+                    for n in range(length):
+                        samples[f, t, m, n] += gain * waves[f, t, ray, n]
 
 
 def batch_frames(frame_samples: int) -> int:
