@@ -1,6 +1,9 @@
 """Each block of the OFDM link against Sionna's, and its physics against closed forms."""
 
 import math
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -192,6 +195,28 @@ def test_a_vanishing_impairment_gives_the_clean_link(key):
     )
     assert torch.equal(zero.y, clean.y)
     assert close(faint.y, clean.y, 1e-3)
+
+
+def test_compiled_loops_round_alike_whatever_was_compiled_before(tmp_path):
+    code = """if True:
+        import sys, numba, numpy as np, torch
+        from benchmark.hashing import Stream
+        from benchmark.tasks import TASKS
+        torch.set_num_threads(1)
+        if sys.argv[1] == "after":
+            numba.njit(fastmath=True)(lambda z: z * z + z)(np.complex64(1j))
+        for task in TASKS.values():
+            batch = task.link(task.domain()).sample(Stream(0, "source", "train"), 0, (0, 0))
+            print([hash(v.numpy().tobytes()) for v in vars(batch).values() if isinstance(v, torch.Tensor)])
+    """
+    outputs = {
+        subprocess.check_output(
+            [sys.executable, "-c", code, when],
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / when), "PYTHONHASHSEED": "0"},
+        )
+        for when in ("first", "after")
+    }
+    assert len(outputs) == 1
 
 
 @pytest.mark.parametrize("channel", ["cdl-c", "tdl-a", "umi"])

@@ -76,12 +76,14 @@ class Verifier:
         if entrant.failure:
             return "does not reproduce", entrant.failure.message.splitlines()[-1]
         entry, stored = entrant.declaration, record.environment
-        same_machine = stored and (stored.hardware, stored.versions) == (environment.hardware, environment.versions)
         if (entry.uses_source or entry.uses_budget) and not (entry.parameters.get("weights") and not entry.uses_budget):
             if not self.train:
                 return "unverified", "it needs training; use --train"
-            if not same_machine:
-                return "unverified", "it was trained on other hardware or library versions, which give other weights"
+            if stored != environment:
+                return (
+                    "unverified",
+                    "it was trained with other hardware, libraries or harness code, and so other weights",
+                )
         conditions, stream = scenario.curve(record.curve), Stream(board.seed, "target", board.split)
         trained: dict[str, Trained] = {}
         jobs, expected = [], []

@@ -9,6 +9,7 @@ from numba import njit
 from torch import Tensor
 
 from ...hashing import Stream
+from ..exact import scaled, times
 from ..link import Link, generator, normal_pairs, phasor
 from . import impairments
 from .ambient import constellation, draw_ambient
@@ -102,12 +103,11 @@ def _superpose(
             for m in range(antennas):
                 gain = gains[f, t, 0, m]
                 for n in range(length):
-                    scaled = complex(noise[f, t, m, n].real * deviation, noise[f, t, m, n].imag * deviation)
-                    samples[f, t, m, n] = gain * waves[f, t, 0, n] + scaled
+                    samples[f, t, m, n] = times(gain, waves[f, t, 0, n]) + scaled(noise[f, t, m, n], deviation)
                 for ray in range(1, gains.shape[2]):
                     gain = gains[f, t, ray, m]
                     for n in range(length):
-                        samples[f, t, m, n] += gain * waves[f, t, ray, n]
+                        samples[f, t, m, n] += times(gain, waves[f, t, ray, n])
 
 
 def batch_frames(frame_samples: int) -> int:

@@ -12,6 +12,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from ..exact import scaled, times
 from ..link import phasor
 from .domain import WAVELENGTH_M
 
@@ -118,7 +119,7 @@ def _paths(rays: Any, cluster_spread: Tensor | None) -> tuple[Tensor, Tensor]:
     return path_of_ray, torch.cat([delays, later.flatten(1)], 1)
 
 
-@njit(cache=True, fastmath={"contract"})
+@njit(cache=True)
 def _add_rays(
     gains: np.ndarray,
     horizontal: np.ndarray,
@@ -131,23 +132,23 @@ def _add_rays(
     path_of_ray: np.ndarray,
 ) -> None:
     """Equation 7.5-22, added up path by path into `gains` [B, paths, A, time]."""
-    count, _, antennas, times = gains.shape
-    history = np.empty(times, np.complex64)
+    count, _, antennas, steps = gains.shape
+    history = np.empty(steps, np.complex64)
     for b in range(count):
         for ray in range(doppler.shape[1]):
             turn, leak = turns[b, ray], leakage[b, ray]
-            zenithal = turn[0] * sent[b, 0, ray] + turn[1] * (leak * sent[b, 1, ray])
-            azimuthal = turn[2] * (leak * sent[b, 0, ray]) + turn[3] * sent[b, 1, ray]
+            zenithal = scaled(turn[0], sent[b, 0, ray]) + scaled(turn[1], leak * sent[b, 1, ray])
+            azimuthal = scaled(turn[2], leak * sent[b, 0, ray]) + scaled(turn[3], sent[b, 1, ray])
             phase = np.complex64(1)
-            for time in range(times):
-                history[time] = phase
-                phase *= doppler[b, ray]
+            for step in range(steps):
+                history[step] = phase
+                phase = times(phase, doppler[b, ray])
             path = np.uint64(path_of_ray[b, ray])
             for antenna in range(antennas):
                 if horizontal[antenna]:
-                    gain = azimuthal * seen[b, 0, ray] - zenithal * seen[b, 1, ray]
+                    gain = scaled(azimuthal, seen[b, 0, ray]) - scaled(zenithal, seen[b, 1, ray])
                 else:
-                    gain = zenithal * seen[b, 0, ray] + azimuthal * seen[b, 1, ray]
-                gain *= steering[b, antenna, ray]
-                for time in range(times):
-                    gains[b, path, antenna, time] += gain * history[time]
+                    gain = scaled(zenithal, seen[b, 0, ray]) + scaled(azimuthal, seen[b, 1, ray])
+                gain = times(gain, steering[b, antenna, ray])
+                for step in range(steps):
+                    gains[b, path, antenna, step] += times(gain, history[step])
