@@ -38,11 +38,9 @@ def test_a_folder_of_format_1_opens_whole():
     store = Store(Path("old"))
     (standing,) = Site(store).standings
     assert not store.damaged
-    assert {score.series.label: score.series.counts["ber"][0].errors.sum() for score in standing.scores} == STORED
+    errors = {score.series.label: [c.errors.sum() for c in score.series.counts["ber"]] for score in standing.scores}
+    assert errors == {"lrt": [700, 68], "ed": [3193, 2489]}
     assert standing.scores[0].series.records[0].latency.median_seconds > 0
-
-
-STORED = {}
 
 
 def folder(name, table, *records):

@@ -26,9 +26,9 @@ class Contest:
         """
         values = np.stack([statistic.values for statistic in statistics])
         difference = np.subtract.outer(values[:, 0], values[:, 0])
-        replicates = (values[:, 1:] - np.median(values[:, 1:], 1, keepdims=True)).astype(np.float32)
+        replicates = values[:, 1:] - np.median(values[:, 1:], 1, keepdims=True)
         downwards = np.stack([np.einsum("jr,jr->j", *[np.minimum(row - replicates, 0)] * 2) for row in replicates])
-        variance = np.where(difference > 0, downwards, downwards.T).astype(float) * 2 / replicates.shape[1]
+        variance = np.where(difference > 0, downwards, downwards.T) * 2 / replicates.shape[1]
         seeds = [statistic.seeds[0] if statistic.seeds else [0.0, 0.0] for statistic in statistics]
         spread = np.array([np.var(each, ddof=1) / len(each) for each in seeds])
         doubt = spread**2 / [len(each) - 1 for each in seeds]

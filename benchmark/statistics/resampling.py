@@ -22,8 +22,8 @@ EDGES = np.concatenate([np.arange(GROUPS_PER_DOUBLING + 1), GROUPS_PER_DOUBLING 
 
 @cache
 def _weights(blocks: int) -> np.ndarray:
-    """[groups, REPLICATES]. A longer array starts with a shorter one."""
-    return np.random.default_rng(0).standard_exponential((blocks * GROUPS_PER_DOUBLING, REPLICATES), np.float32)
+    """[groups, REPLICATES]. A longer array starts with a shorter one. Doubles keep pages equal on any hardware."""
+    return np.random.default_rng(0).standard_exponential((blocks * GROUPS_PER_DOUBLING, REPLICATES))
 
 
 @cache
@@ -39,8 +39,8 @@ def _groups(counts: Counts) -> tuple[Floats, Floats]:
         group = np.searchsorted(EDGES, np.arange(len(errors)), "right") - 1
         return np.bincount(group, errors).astype(float), np.bincount(group, trials).astype(float)
     sizes = np.diff(np.minimum(EDGES[: np.searchsorted(EDGES, counts.frames) + 1], counts.frames)) * counts.sizes[0]
-    errors = np.bincount(np.searchsorted(EDGES, counts.failed, "right") - 1, counts.errors, len(sizes))
-    return errors.astype(float), sizes.astype(float)
+    sums = np.bincount(np.searchsorted(EDGES, counts.failed, "right") - 1, counts.errors, len(sizes))
+    return sums.astype(float), sizes.astype(float)
 
 
 def resample(curve: list[Counts]) -> Floats:
@@ -51,7 +51,7 @@ def resample(curve: list[Counts]) -> Floats:
     """
     groups = [_groups(counts) for counts in curve]
     weights = _weights(max(-(-len(errors) // GROUPS_PER_DOUBLING) for errors, _ in groups))
-    table = np.zeros((2, len(curve), len(weights)), np.float32)
+    table = np.zeros((2, len(curve), len(weights)))
     for index, (errors, trials) in enumerate(groups):
         table[:, index, : len(errors)] = errors, trials
     errors, trials = (table.reshape(-1, len(weights)) @ weights).reshape(2, len(curve), -1)

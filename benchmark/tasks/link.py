@@ -37,7 +37,7 @@ class Link(ABC):
 
     @abstractmethod
     def count_errors(self, drawn: Any, llr: Tensor) -> Tensor:
-        """[frames] bit errors, from `llr` [frames, llrs_per_frame]."""
+        """[frames] bit errors, from an entry's `llr`."""
 
 
 def generator(seed: int, purpose: str) -> torch.Generator:

@@ -16,6 +16,7 @@ from .domain import SYMBOLS, OfdmDomain
 
 FEWEST_RUNS = 5
 HELD_OUT_SHARE = 0.2
+ALIKE = 0.05
 SAME_SITE = 0.9
 COMPARED_SNAPSHOTS = 2048
 
@@ -87,13 +88,12 @@ def _directions(snapshots: Tensor, most: int) -> Tensor:
 
 
 def _run_length(snapshots: Tensor, longest: int) -> int:
-    """Twice the lag at which snapshots stop being more alike than any two of the file, up to `longest`.
+    """Four times the longest lag at which snapshots are more alike than any two of the file, up to `longest`.
 
     Likeness is that of the gains, which decide errors and ignore a sounder's phase and timing jitter.
     """
     gains = snapshots[:, :, 0].abs().flatten(1)
     gains = gains - gains.mean(0)
-    for lag in (2**step for step in range(longest.bit_length())):
-        if (gains[lag:] * gains[:-lag]).mean() < 0.1 * gains.square().mean():
-            return min(2 * lag - 1, longest)
-    return longest
+    lags = [2**step for step in range(longest.bit_length())]
+    alike = [lag for lag in lags if (gains[lag:] * gains[:-lag]).mean().abs() > ALIKE * gains.square().mean()]
+    return min(4 * max(alike), longest) if alike else 1
