@@ -7,7 +7,7 @@ run: .venv/ready
 	$(BIN)/benchmark run --scenario backscatter-qpsk --scenario ofdm-cdl-c-to-umi
 
 test: lint
-	$(BIN)/pytest -q -rs --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rs --numprocesses 2 --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check
