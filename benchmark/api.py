@@ -30,7 +30,7 @@ def run(
     """Do what `benchmark run` does, and return the rows of results.csv for the entries that were asked for.
 
     `options` are the command's other options, with underscores: `seed`, `workers`, `device`, `split`,
-    `training_seeds`, `debug`, `scheduler`, `timeout`, `memory_gb`, `published` and `quiet`.
+    `training_seeds`, `debug`, `scheduler`, `timeout`, `memory_gb`, `published`, `latency` and `quiet`.
 
     Bad input raises `BadInput`. An entry that fails has no rows; its traceback is printed, and kept in
     `attrs["failed"][scenario][entry]`.

@@ -60,6 +60,7 @@ def run(
     ] = "test",
     training_seeds: Annotated[int, option("Train each learned entry this many times.", "N")] = 1,
     published: Annotated[bool, option("Show published rows for the entries that are not run.")] = True,
+    latency: Annotated[bool, option("Time the entries. Leave it out on a busy machine; a later run adds it.")] = True,
     debug: Annotated[
         bool, option("One process, no cache, nothing stored; breakpoint() works.", None, "--debug")
     ] = False,
@@ -89,6 +90,7 @@ def run(
         timeout,
         memory_gb,
         published,
+        latency,
     )
     outcomes = run_scenarios(scenarios, select_entries(entry) if entry else None, options)
     if any(record.status == "failed" for outcome in outcomes for record in outcome.records):

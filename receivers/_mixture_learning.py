@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from benchmark import Grids, TrainingData, modulate, power
+from benchmark import Grids, TrainingData, power
 
 from ._mixture_estimator import DATA_WORTH, LEADING_MODES, Estimator
 from ._mixture_prior import MixturePrior
@@ -38,10 +38,7 @@ def learn_prior(prior: MixturePrior, data: TrainingData[Grids], grids: int) -> N
 
 def _channel_views(grids: Grids, used: Tensor) -> tuple[Tensor, Tensor]:
     """The channel plus noise [B, A, S, K], and that noise's variance [B]."""
-    sent = grids.pilots.repeat(len(grids), 1, 1).masked_scatter(
-        grids.data_mask, modulate(grids.bits, grids.bits_per_symbol)
-    )
-    sent = sent[:, None, :, used]
+    sent = grids.sent_symbols()[:, None, :, used]
     seen = grids.y[..., used] / sent
     told = grids.noise_variance * power(sent).reciprocal().mean((1, 2, 3))
     return seen, reconciled(told, noise_floor(seen), LABELLED_DOUBT)

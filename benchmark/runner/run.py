@@ -43,6 +43,7 @@ class Options:
     timeout: float = 900.0
     memory_gb: float | None = None
     published: bool = True
+    latency: bool = True
     quiet: bool = False
 
     def __post_init__(self) -> None:
@@ -100,7 +101,7 @@ def run_scenarios(scenarios: Sequence[Scenario], specs: Sequence[EntrySpec] | No
             job = ScenarioRun(
                 scenario, board, roster, store, executor, reporter, options.training_seeds, not options.debug
             )
-            records = job.run(entrants)
+            records = job.run(entrants, timed=options.latency)
             if options.published:
                 add_published(store, board)
             outcomes.append(Outcome(records, site.reload(board)))

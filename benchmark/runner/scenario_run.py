@@ -30,7 +30,7 @@ class ScenarioRun:
     training_seeds: int = 1
     use_cache: bool = True
 
-    def run(self, entrants: list[Entrant]) -> list[Record]:
+    def run(self, entrants: list[Entrant], *, timed: bool) -> list[Record]:
         plan = Plan(self.scenario, self.roster.layouts, self.roster.device, use_cache=self.use_cache)
         stillborn = []
         for entrant in entrants:
@@ -43,7 +43,7 @@ class ScenarioRun:
                     plan.add(entrant.spec, blank).resume(self.store.stored(self.board, blank))
         self._saved: dict[Row, object] = {}
         self._next_save = self._next_refresh = 0.0
-        untimed = [row for row in plan.rows if not (row.record.latency or row.record.training_seed)]
+        untimed = [row for row in plan.rows if timed and not (row.record.latency or row.record.training_seed)]
         stream = Stream(self.board.seed, "target", self.board.split)
         scheduler = Scheduler(plan, self.executor, stream, self.roster.device, self.reporter)
         with self.reporter.scenario(self.scenario.name):

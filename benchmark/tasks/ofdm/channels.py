@@ -23,7 +23,7 @@ class Paths(NamedTuple):
 
     def phase_ramps(self, domain: OfdmDomain) -> Tensor:
         """[B, paths, K]: what each delay does to each subcarrier."""
-        frequencies = (torch.arange(domain.subcarriers) - domain.subcarriers // 2) * domain.subcarrier_spacing_khz * 1e3
+        frequencies = torch.tensor(domain.subcarrier_frequencies_hz)
         return phasor(-2 * math.pi * frequencies * self.delays[..., None])
 
     def frequency_response(self, domain: OfdmDomain) -> Tensor:

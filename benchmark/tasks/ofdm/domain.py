@@ -98,6 +98,13 @@ class OfdmDomain(Domain):
         return [carrier for carrier in carriers if carrier != self.subcarriers // 2]
 
     @property
+    def subcarrier_frequencies_hz(self) -> list[float]:
+        """Relative to the carrier."""
+        return [
+            (index - self.subcarriers // 2) * self.subcarrier_spacing_khz * 1e3 for index in range(self.subcarriers)
+        ]
+
+    @property
     def coded_bits(self) -> int:
         return (SYMBOLS - len(self.pilot_symbols)) * len(self.used_carriers) * self.bits_per_symbol
 

@@ -7,6 +7,12 @@ from torch import Tensor
 from ...access import Access
 from ..batch import Batch
 from .ldpc import LdpcCode
+from .qam import modulate
+
+
+def fill_grids(pilots: Tensor, data_mask: Tensor, bits: Tensor, bits_per_symbol: int) -> Tensor:
+    """[B, S, K]: the `pilots`, and the symbols of `bits` [B, n] on the data positions."""
+    return pilots.repeat(len(bits), 1, 1).masked_scatter_(data_mask, modulate(bits, bits_per_symbol))
 
 
 class Grids(Batch):
@@ -36,6 +42,10 @@ class Grids(Batch):
     @property
     def llrs_per_frame(self) -> int:
         return self.code.n
+
+    def sent_symbols(self) -> Tensor:
+        """[B, S, K], pilots included. In labelled training grids only."""
+        return fill_grids(self.pilots, self.data_mask, self.bits, self.bits_per_symbol)
 
     def on_data(self, values: Tensor) -> Tensor:
         """[..., S, K] to [..., data positions], in the codeword's order."""

@@ -16,10 +16,10 @@ from . import time_domain
 from .amplifier import amplify
 from .channels import Mixture, Paths
 from .domain import SYMBOLS, OfdmDomain
-from .grids import Grids
+from .grids import Grids, fill_grids
 from .ldpc import ldpc_code
 from .measured import MeasuredChannels
-from .qam import constellation, modulate
+from .qam import constellation
 
 BATCH_GRIDS = 64
 BATCH_ELEMENTS = 2**21
@@ -56,8 +56,7 @@ class OfdmLink(Link):
         domain, count, seed = self.domain, self.batch_size, stream.batch_seed(index)
         info_bits = torch.randint(2, (count, self.code.k), generator=generator(seed, "bits"), dtype=torch.uint8)
         coded_bits = self.code.encode(info_bits).float()
-        sent = self.pilots.repeat(count, 1, 1)
-        sent.masked_scatter_(self.data_mask, modulate(coded_bits, domain.bits_per_symbol))
+        sent = fill_grids(self.pilots, self.data_mask, coded_bits, domain.bits_per_symbol)
         if domain.amplifier_load_ratio:
             sent = amplify(sent, domain.amplifier_load_ratio, len(domain.used_carriers))
         if isinstance(self._channels, MeasuredChannels):

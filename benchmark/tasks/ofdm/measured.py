@@ -25,7 +25,7 @@ class MeasuredChannels:
     def __init__(self, domain: OfdmDomain) -> None:
         assert domain.channel_file
         self._domain, self._path = domain, locate(domain.channel_file)
-        frequencies = (np.arange(domain.subcarriers) - domain.subcarriers // 2) * domain.subcarrier_spacing_khz * 1e3
+        frequencies = np.array(domain.subcarrier_frequencies_hz)
         found = read_channels(
             self._path, domain.channel_variable, domain.channel_axes, frequencies, domain.used_carriers, SYMBOLS
         )
