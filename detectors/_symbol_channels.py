@@ -8,6 +8,7 @@ from numba import njit
 
 # A sample this far above the mean noise energy is an impulse, for eight antennas or more.
 IMPULSE_RATIO = 3.0
+STEP_SAMPLES = 16
 
 
 @njit(cache=True)
@@ -23,6 +24,13 @@ def flatten_frame(pilots: np.ndarray, data: np.ndarray) -> np.ndarray:
                 planes[antenna, at + sample] = block[antenna, sample].real
                 planes[antennas + antenna, at + sample] = block[antenna, sample].imag
     return planes
+
+
+@njit(cache=True)
+def _converter_step(planes: np.ndarray) -> np.float32:
+    """The smallest distance between two of the first values; next to nothing, unless they are coarsely quantised."""
+    gaps = np.diff(np.sort(planes[:, :STEP_SAMPLES].ravel()))
+    return gaps[gaps > 0].min() if gaps.any() else np.float32(0)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -43,7 +51,9 @@ def combine(planes: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.n
         total += trust[i]
         trust[i] -= real[i] * real[i] + imaginary[i] * imaginary[i]
         mean += trust[i]
-    tiny, ratio = np.float32(1e-5) * total / np.float32(length), np.float32(IMPULSE_RATIO * max(1, 8 / antennas))
+    # Behind a coarse converter most samples show no noise at all, and the few that cross a step carry the tag's signal.
+    tiny = np.float32(1e-5) * total / np.float32(length) + np.float32(antennas) * _converter_step(planes) ** 2
+    ratio = np.float32(IMPULSE_RATIO * max(1, 8 / antennas))
     limit = ratio * mean / np.float32(length) + tiny
     for _ in range(2):  # the impulses inflate the mean, so it is taken again without them
         mean = kept = np.float32(0)

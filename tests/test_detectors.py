@@ -166,6 +166,11 @@ def test_semi_blind_is_near_the_genie_or_beats_a_misled_one(keys, factor):
     assert error_rate(SemiBlind(), frames) < factor * error_rate(Lrt(), frames)
 
 
+def test_semi_blind_does_not_take_a_converters_steps_for_impulses():
+    frames = benchmark.frames("backscatter-adc", 384, snr_db=24)
+    assert error_rate(SemiBlind(), frames) < 0.008  # weighted down, they leave 0.013
+
+
 @pytest.mark.parametrize(
     "keys", [{"antennas": 1}, {"samples_per_symbol": 1}, {"symbols_per_frame": 3, "pilots": 2}], ids=str
 )
