@@ -15,6 +15,8 @@ DATA_WORTH = (0.0, 0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
 WEAKEST_MODE = 1e-4
 # The time modes that the delay profile is chosen from; the others hold little of the channel.
 LEADING_MODES = 2
+# A Doppler member is chosen only if, without noise, the known symbols would give this share of its channel.
+LEAST_EXPLAINED = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Estimator:
             torch.cat(self.frequency_values),
         )
         self._owner = torch.block_diag(*(torch.ones_like(each) for each in self.frequency_values)).T
-        self._delay_odds, self._doppler_odds = prior.delay.shares.detach().log(), prior.doppler.shares.detach().log()
+        self._delay_odds = prior.delay.shares.detach().log()
 
         self.worth = torch.tensor(DATA_WORTH, device=used.device)
         self.roots = torch.where(is_pilot, 1, self.worth[:, None]).sqrt()  # [levels, S]
@@ -50,6 +52,10 @@ class Estimator:
         values, modes = torch.linalg.eigh(self.roots[:, None, :, None] * weighted)
         self.time_values, self.time_modes = values.flip(-1).float().clamp(min=0), modes.flip(-1).to(torch.complex64)
         self._spreading = (weighted @ modes.flip(-1)).to(torch.complex64)
+        # Pilots far apart fit a wide spectrum as well as a narrower one, but from the wide one's estimate, which is
+        # next to zero between them, the data could never recover the channel.
+        explained = (power(self._spreading) / (self.time_values[:, :, None] + WEAKEST_MODE)).sum(3).mean(2)
+        self._doppler_odds = (prior.doppler.shares.detach() * (explained > LEAST_EXPLAINED)).log()  # [levels, members]
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Estimator":
         return self  # nothing in it ever changes
@@ -84,9 +90,8 @@ class Estimator:
         modes = self.time_modes[level, :, :, :count].mH.flatten(1, 2)  # [b, members x count, S]
         energy = power(modes[:, None] @ projected[..., strongest])
         strengths = prior[..., strongest] * self.time_values[level, :, :count].flatten(1)[:, None, :, None]
-        return (_evidence(energy, strengths).sum((1, 3)).unflatten(1, (-1, count)).sum(2) + self._doppler_odds).argmax(
-            1
-        )
+        evidence = _evidence(energy, strengths).sum((1, 3)).unflatten(1, (-1, count)).sum(2)
+        return (evidence + self._doppler_odds[level]).argmax(1)
 
 
 def _evidence(energy: Tensor, strength: Tensor) -> Tensor:

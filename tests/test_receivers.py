@@ -117,6 +117,12 @@ def test_hybrid_stays_near_the_genie_without_target_data(scenario, ebno_db):
     assert grids.code.decode(benchmark.llrs(entry, grids)).valid.sum() > genie.valid.sum() > 10
 
 
+def test_hybrid_has_no_floor_where_the_pilots_barely_resolve_the_doppler():
+    entry = benchmark.train("hybrid-frozen", "ofdm-high-speed", set={"source_frames": 256})
+    grids = benchmark.frames("ofdm-high-speed", 384, snr_db=6)
+    assert grids.code.decode(benchmark.llrs(entry, grids)).valid.all()
+
+
 def test_adapting_mends_lmmse_in_a_new_channel():
     settings = {"source_frames": 256, "target_frames": 128, "ebno_db": [2], "max_frames": 128}
     bler = score("ofdm-cdl-c-to-umi", ["lmmse", "lmmse-adapted"], settings).set_index("entry").bler
