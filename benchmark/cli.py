@@ -209,6 +209,7 @@ def verify(
         list[str] | None, option("The file of an entry that is not installed. Repeats.", "FILE.py")
     ] = None,
     batches: Annotated[int, option("How many to replay at each point.", "N")] = 2,
+    percent: Annotated[float, option("The chance that a record is replayed at all.", "P")] = 100,
     train: Annotated[bool, option("Also replay learned entries, training them if need be.", None, "--train")] = False,
     seed: Annotated[int | None, option("Fixes the choice of batches. Default: a new choice.", "N")] = None,
 ) -> None:
@@ -219,7 +220,7 @@ def verify(
     from .store.folder import Store
 
     counts = Counter[str]()
-    for verdict in verify(Store(folder, lambda _: None), entry or [], batches, train, seed, all_cores()):
+    for verdict in verify(Store(folder, lambda _: None), entry or [], batches, percent, train, seed, all_cores()):
         print(one_line(f"{verdict.result}: {verdict.subject}: {verdict.reason}"), flush=True)
         counts[verdict.result] += 1
     print(

@@ -58,6 +58,7 @@ def test_a_new_scenario_is_valid(task):
 def test_verify_replays_records_and_catches_edited_counts():
     run("backscatter-qpsk", ["lrt", "svm[penalty=1]", detector("mine.py"), "protonet"], SMALL | {"source_frames": 2})
     assert command("verify").out.endswith("2 reproduce, 0 do not, 2 unverified.\n")
+    assert command("verify", "--percent", "1e-9").out.endswith("0 reproduce, 0 do not, 4 unverified.\n")
     result = command("verify", "--entry", "mine.py", "--train")
     assert (result.status, result.out.endswith("4 reproduce, 0 do not, 0 unverified.\n")) == (0, True)
 

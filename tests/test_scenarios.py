@@ -149,6 +149,10 @@ def test_a_sub_table_holds_for_its_profile_alone():
     assert limits == [1024, load_scenario("ofdm-cdl-c", "standard").stop.max_frames]
 
 
+def test_a_sub_tables_limit_gives_way_to_a_larger_minimum():
+    assert load_scenario("ofdm-target-budget", overrides={"min_frames": 5000}).stop.max_frames == 5000
+
+
 def test_a_stated_snr_is_the_training_snr():
     assert load_scenario("backscatter-snr-mismatch").conditions[0].source.snr_db == (30, 30)
     assert load_scenario("ofdm-cdl-c").conditions[0].target.snr_db == (-5, 10)

@@ -3,7 +3,8 @@
 import contextlib
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -15,13 +16,13 @@ from ..hashing import Stream
 from ..runner.boards import board_of
 from ..runner.executors import Executor, LocalPool
 from ..runner.jobs import Failure, Inspect, Request, Score, Survey, Trained
-from ..runner.roster import as_entrant
+from ..runner.roster import Entrant, as_entrant
 from ..runner.rows import training_job
 from ..runner.worker import Limits
 from ..scenario.resolving import resolve
 from ..scenario.scenario import Scenario
 from ..store.folder import Store
-from ..store.records import Board, Record
+from ..store.records import Board, Environment, Record
 from ..store.tally import Integers
 
 Result = Literal["reproduces", "does not reproduce", "unverified"]
@@ -41,8 +42,14 @@ class Verifier:
     executor: Executor
     own_entries: Sequence[EntrySpec]
     batches: int
+    percent: float
     train: bool
     chooser: random.Random
+    _entrants: dict[str, Entrant] = field(default_factory=dict)
+
+    @cached_property
+    def _machine(self) -> tuple[str, Environment]:
+        return self.executor.run_all([Survey("cpu")])[0]
 
     def board(self, store: Store, board: Board) -> Iterator[Verdict]:
         name = f"{board.scenario} ({board.profile})"
@@ -71,8 +78,9 @@ class Verifier:
         spec = self._spec(record)
         if spec is None:
             return "unverified", "its code is not installed; give it with --entry"
-        inspected, (device, environment) = self.executor.run_all([Inspect(spec), Survey("cpu")])
-        entrant = as_entrant(spec, inspected)
+        if spec.label not in self._entrants:
+            self._entrants[spec.label] = as_entrant(spec, self.executor.run_all([Inspect(spec)])[0])
+        entrant, (device, environment) = self._entrants[spec.label], self._machine
         if entrant.failure:
             return "does not reproduce", entrant.failure.message.splitlines()[-1]
         entry, stored = entrant.declaration, record.environment
@@ -84,6 +92,8 @@ class Verifier:
                     "unverified",
                     "it was trained with other hardware, libraries or harness code, and so other weights",
                 )
+        if 100 * self.chooser.random() >= self.percent:
+            return "unverified", "it was not sampled; raise --percent"
         conditions, stream = scenario.curve(record.curve), Stream(board.seed, "target", board.split)
         trained: dict[str, Trained] = {}
         jobs, expected = [], []
@@ -136,12 +146,14 @@ def within_rounding(stored: Integers, replayed: Integers) -> bool:
 
 
 def verify(
-    store: Store, entries: Sequence[str], batches: int, train: bool, seed: int | None, workers: int
+    store: Store, entries: Sequence[str], batches: int, percent: float, train: bool, seed: int | None, workers: int
 ) -> Iterator[Verdict]:
     if batches < 1:
         raise BadInput("--batches: use 1 or more.")
+    if not 0 < percent <= 100:
+        raise BadInput("--percent: use more than 0 and at most 100.")
     with contextlib.closing(LocalPool(workers, Limits())) as pool:
-        verifier = Verifier(pool, select_entries(entries), batches, train, random.Random(seed))
+        verifier = Verifier(pool, select_entries(entries), batches, percent, train, random.Random(seed))
         for board in store.existing_boards():
             yield from verifier.board(store, board)
     yield from (

@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image, PngImagePlugin
 
 from ..statistics.overall import pareto_front
 from ..statistics.series import Series
@@ -49,6 +50,16 @@ class JournalFigure(Figure):
 def to_bytes(figure: Figure, kind: str, dpi: int = 170) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=dpi, metadata=METADATA.get(kind))
+    return buffer.getvalue()
+
+
+def with_palette(png: bytes) -> bytes:
+    """A page's figure has few colours, and takes a third of the space with a palette."""
+    buffer, notes = io.BytesIO(), PngImagePlugin.PngInfo()
+    notes.add_text("Software", CREATOR)
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(
+        buffer, "png", pnginfo=notes
+    )
     return buffer.getvalue()
 
 
@@ -124,7 +135,7 @@ def gaps_figure(section: Section) -> Figure:
     """Scenarios down, entries across."""
     gaps = list(zip(*(result.gaps for result in section.overall), strict=True))
     values = np.array([[gap.db if gap else np.nan for gap in row] for row in gaps])
-    figure = JournalFigure((3.2 + 0.45 * values.shape[1], 1.3 + 0.22 * len(values)), layout="constrained")
+    figure = JournalFigure((3.2 + 0.45 * values.shape[1], 1.3 + 0.22 * max(len(values), 5)), layout="constrained")
     axes = figure.add_subplot()
     most = max(float(np.nanmax(values, initial=0)), 1)
     image = axes.imshow(values, cmap="cividis_r", vmin=0, vmax=most, aspect="auto")

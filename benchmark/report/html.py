@@ -2,13 +2,13 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Callable, Iterable
 from html import escape
 from importlib import resources
 
 from .document import Block, Cell, Heading, Paragraph, Picture, Table, Verbatim
 from .markdown import MARK
+from .svg import inline
 
 
 def render(sections: Iterable[tuple[str, str]], accesses: Iterable[str]) -> str:
@@ -34,16 +34,12 @@ def section(blocks: Iterable[Block], picture: Callable[[str], str]) -> str:
 
 def figure(svg: str, name: str, curves: Iterable[tuple[str, str]] = ()) -> str:
     """`curves` are the (label, access) of the drawing's curve-0, curve-1, ..."""
-    drawing = re.sub(r"<metadata>.*?</metadata>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
-    drawing = re.sub(r'<g id="curve-(\d+)-\w+"', r'<g data-curve="\1"', drawing)
-    # Drawings on one page must not share ids. Text cannot hold a raw "<", so only tags are changed.
-    prefix = hashlib.sha256(name.encode()).hexdigest()[:6]
-    drawing = re.sub(r"<[^>]*>", lambda tag: re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}", tag[0]), drawing)
+    drawing = inline(svg, f"f{hashlib.sha256(name.encode()).hexdigest()[:6]}")
     boxes = "".join(
         _checkbox(label, f'data-toggle="{number}" data-access="{escape(access)}"')
         for number, (label, access) in enumerate(curves)
     )
-    return f"<figure>{re.sub(r'  +', ' ', drawing)}<figcaption>{boxes}</figcaption></figure>"
+    return f"<figure>{drawing}<figcaption>{boxes}</figcaption></figure>"
 
 
 def _checkbox(label: str, attributes: str) -> str:

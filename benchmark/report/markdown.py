@@ -17,10 +17,10 @@ def escape(text: str) -> str:
 
 
 def render(blocks: Iterable[Block]) -> str:
-    return "\n\n".join([MARK, *map(_block, blocks)]) + "\n"
+    return "\n\n".join([MARK, *map(render_block, blocks)]) + "\n"
 
 
-def _block(block: Block) -> str:
+def render_block(block: Block) -> str:
     match block:
         case Heading(level, text):
             return f"{'#' * level} {escape(text)}"

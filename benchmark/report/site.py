@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..files import folder_name, write_atomically
 from ..hashing import digest, file_digest
@@ -13,6 +13,7 @@ from ..store.folder import Store
 from ..store.records import Board
 from ..tasks import PROFILES
 from . import front_page, html, latex, markdown, results, scenario_page, tables
+from .document import Block
 from .ownership import refuse_foreign
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ class Site:
     def write(self, *, figures: bool = True, scenario: str | None = None) -> None:
         """With `scenario`, only its own folder."""
         with self._store.locked():
-            files = dict(self.texts(scenario)) | (dict(self._figure_files(scenario)) if figures else {})
+            pages = Pages(self._store, self.standings, scenario)
+            files = dict(pages.texts()) | (dict(pages.figure_files()) if figures else {})
             refuse_foreign(files)
             for path, content in files.items():
                 encoded = content.encode() if isinstance(content, str) else content
@@ -59,32 +61,44 @@ class Site:
 
     def outdated(self) -> list[Path]:
         """Figures differ between matplotlib releases, so they only have to exist."""
-        stale = [path for path, text in self.texts() if not path.is_file() or path.read_text("utf-8") != text]
-        figures = (Path(f"{drawing.stem}.{kind}") for drawing in self._drawings(None) for kind in ("png", "pdf"))
+        pages = Pages(self._store, self.standings, None)
+        stale = [path for path, text in pages.texts() if not path.is_file() or path.read_text("utf-8") != text]
+        figures = (Path(f"{drawing.stem}.{kind}") for drawing in pages.drawings() for kind in ("png", "pdf"))
         return stale + [path for path in (*figures, self._store.root / "index.html") if not path.is_file()]
 
-    def texts(self, scenario: str | None = None) -> Iterator[tuple[Path, str]]:
-        for name, own, blocks in self._scenario_pages(scenario):
+
+class Pages:
+    """What one write puts down: all of the folder, or with `scenario`, only its own part."""
+
+    def __init__(self, store: Store, standings: list[Standing], scenario: str | None) -> None:
+        self._store, self._every, self._is_whole = store, standings, scenario is None
+        self._standings = [standing for standing in standings if scenario in (None, standing.board.scenario)]
+        self._sections = front_page.sections(standings) if self._is_whole else []
+
+    def texts(self) -> Iterator[tuple[Path, str]]:
+        for name, own, blocks in self._scenario_pages:
             contents = markdown.render(blocks), results.render(own), latex.render(blocks)
             yield from zip((self._store.scenario_folder(name) / file for file in SCENARIO_FILES), contents, strict=True)
-        if scenario is None:
-            yield self._store.root / "README.md", markdown.render(front_page.page(front_page.sections(self.standings)))
+        if self._is_whole:
+            yield self._store.root / "README.md", markdown.render(self._front_page)
 
-    def _scenario_pages(self, scenario: str | None) -> Iterator[tuple[str, list[Standing], list[Any]]]:
-        every = self.standings
-        for name, group in itertools.groupby(every, lambda standing: standing.board.scenario):
-            if scenario in (None, name):
-                own = list(group)
-                yield name, own, list(scenario_page.page(own, every))
+    @cached_property
+    def _front_page(self) -> list[Block]:
+        return list(front_page.page(self._sections))
 
-    def _drawings(self, scenario: str | None) -> Iterator["Drawing"]:
-        for standing in self.standings:
-            if standing.scores and scenario in (None, standing.board.scenario):
+    @cached_property
+    def _scenario_pages(self) -> list[tuple[str, list[Standing], list[Block]]]:
+        groups = {name: list(own) for name, own in itertools.groupby(self._standings, lambda s: s.board.scenario)}
+        return [(name, own, list(scenario_page.page(own, self._every))) for name, own in groups.items()]
+
+    def drawings(self) -> Iterator["Drawing"]:
+        for standing in self._standings:
+            if standing.scores:
                 stem = self._store.scenario_folder(standing.board.scenario) / scenario_page.figure_stem(standing)
                 curves = [(s.series.label, tables.access_of(s.series, standing.board.task)) for s in standing.scores]
                 shown = [(s.series.entry, s.series.xs, s.series.rates) for s in standing.scores]
                 yield Drawing(self._store, stem, "curves_figure", standing, (standing.board, shown), curves)
-        for section in front_page.sections(self.standings) if scenario is None else ():
+        for section in self._sections:
             if section.has_overview:
                 shown_overall = [(r.series.entry, r.gaps, r.seconds_per_frame) for r in section.overall]
                 content = shown_overall, [standing.board.scenario for standing in section.compared]
@@ -93,11 +107,11 @@ class Site:
                         self._store, self._store.root / section.stem(name), f"{name}_figure", section, content
                     )
 
-    def _figure_files(self, scenario: str | None) -> Iterator[tuple[Path, str | bytes]]:
-        drawings = {drawing.stem: drawing for drawing in self._drawings(scenario)}
+    def figure_files(self) -> Iterator[tuple[Path, str | bytes]]:
+        drawings = {drawing.stem: drawing for drawing in self.drawings()}
         for drawing in drawings.values():
             yield from ((Path(f"{drawing.stem}.{kind}"), drawing.content(kind)) for kind in ("png", "pdf"))
-        if scenario is None:
+        if self._is_whole:
             yield self._store.root / "index.html", self._html(drawings)
 
     def _html(self, drawings: dict[Path, "Drawing"]) -> str:
@@ -105,13 +119,12 @@ class Site:
             drawing = drawings[folder / stem]
             return html.figure(drawing.content("svg").decode(), f"{folder.name}/{stem}", drawing.curves)
 
-        front = front_page.page(front_page.sections(self.standings))
-        sections = [("top", html.section(front, partial(picture, self._store.root)))]
-        for name, _, blocks in self._scenario_pages(None):
+        sections = [("top", html.section(self._front_page, partial(picture, self._store.root)))]
+        for name, _, blocks in self._scenario_pages:
             sections.append(
                 (f"s-{folder_name(name)}", html.section(blocks, partial(picture, self._store.scenario_folder(name))))
             )
-        accesses = {tables.access_of(series, s.board.task) for s in self.standings for series in s.series}
+        accesses = {tables.access_of(series, s.board.task) for s in self._standings for series in s.series}
         return html.render(sections, sorted(accesses))
 
 
@@ -132,16 +145,22 @@ class Drawing:
         self._kept = store.root / DRAWINGS / digest(str(stem.relative_to(store.root)))
 
     def content(self, kind: str) -> bytes:
-        code = [file_digest(Path(__file__).with_name(name)) for name in ("figures.py", "styles.py")]
-        path = self._kept / f"{digest(self._shown, code)}.{kind}"
+        path = self._kept / f"{self._version}.{kind}"
         if not path.exists():
-            from .figures import to_bytes
+            from .figures import to_bytes, with_palette
 
             for old in self._kept.glob(f"*.{kind}"):
                 old.unlink()
-            write_atomically(path, to_bytes(self._figure, kind))
+            content = to_bytes(self._figure, kind)
+            write_atomically(path, with_palette(content) if kind == "png" else content)
             self._figure.set_layout_engine("none")  # the next format keeps this layout
         return path.read_bytes()
+
+    @cached_property
+    def _version(self) -> str:
+        return digest(
+            self._shown, [file_digest(Path(__file__).with_name(name)) for name in ("figures.py", "styles.py")]
+        )
 
     @cached_property
     def _figure(self) -> "Figure":

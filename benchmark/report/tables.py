@@ -55,7 +55,7 @@ def ranking_table(standing: Standing, matched: Standing | None = None) -> Table:
             [
                 Cell(str(rank or "ref."), order=rank or 0),
                 *_identity_cells(score.series, board),
-                _headline_cell(score) if board.axis_is_snr else Cell(),
+                headline_cell(score) if board.axis_is_snr else Cell(),
                 interval_cell(standing.gap_db(score) if score is not standing.bound else None),
                 interval_cell(_mismatch_cost(score, matched)),
                 interval_cell(score.mean_log),
@@ -76,7 +76,7 @@ def _identity_cells(series: Series, board: Board) -> list[Cell]:
     return [Cell(series.label), Cell(access_of(series, board.task) if series.entry.task else ""), Cell(decides)]
 
 
-def _headline_cell(score: Score) -> Cell:
+def headline_cell(score: Score) -> Cell:
     xs = score.series.xs
     if score.snr is None:
         return Cell("not reached")

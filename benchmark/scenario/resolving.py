@@ -78,7 +78,12 @@ def _for_profile(name: str, table: dict[str, Any], profile: str) -> dict[str, An
     """A sub-table such as [stop.quick] holds for that profile alone, where the table itself says nothing."""
     for other in PROFILES:
         _checked(TABLES[name], table.get(other, {}), f"{name}.{other}")
-    return table.get(profile, {}) | {key: value for key, value in table.items() if key not in PROFILES}
+    own = {key: value for key, value in table.items() if key not in PROFILES}
+    _checked(TABLES[name], own, name)
+    sizes = table.get(profile, {}) | own
+    if "max_frames" in sizes and "max_frames" not in own:
+        sizes["max_frames"] = max(sizes["max_frames"], own.get("min_frames") or 0)
+    return sizes
 
 
 def _axes(task: Task, header: Header, sweep: dict[str, Any]) -> dict[str, list[Any]]:

@@ -44,12 +44,18 @@ class Statistic:
 class Score:
     series: Series
     board: Board
-    snr: Statistic | None
-    """None where the target is not reached, or the axis is no SNR. Held within the sweep."""
+    crossing: Statistic
+    """Where the curve meets the target, held within the sweep."""
+    reaches: bool
     mean_log: Statistic
     last_log: Statistic
     """The log rate at the highest point."""
     _shortened: dict[int, "Score"] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def snr(self) -> Statistic | None:
+        """None where the target is not reached, or the axis is no SNR."""
+        return self.crossing if self.reaches and self.board.axis_is_snr else None
 
     @cached_property
     def reach(self) -> int:
@@ -111,10 +117,8 @@ def score(series: Series, board: Board) -> Score:
         Statistic(np.asarray(values), ([float(seed[index][0]) for seed in seeds],) if seeds else ())
         for index, values in enumerate(pooled)
     )
-    if not (reached and board.axis_is_snr):
-        return Score(series, board, None, mean_log, last_log)
     at_edge = (
         bool((snr.values[1:] <= series.xs[0]).mean() > TAIL),
         bool((snr.values[1:] >= series.xs[-1]).mean() > TAIL),
     )
-    return Score(series, board, replace(snr, unbounded=at_edge), mean_log, last_log)
+    return Score(series, board, replace(snr, unbounded=at_edge), reached, mean_log, last_log)
