@@ -149,7 +149,9 @@ def test_a_sub_table_holds_for_its_profile_alone():
     assert limits == [1024, load_scenario("ofdm-cdl-c", "standard").stop.max_frames]
 
 
-def test_a_sub_tables_limit_gives_way_to_a_larger_minimum():
+def test_a_sub_table_gives_way_to_another_budget_and_a_larger_minimum():
+    for key in ("target_frames", "sweep.target_frames"):
+        assert load_scenario("ofdm-qpsk-to-64qam", overrides={key: 7}).conditions[0].target.frames == 7
     assert load_scenario("ofdm-target-budget", overrides={"min_frames": 5000}).stop.max_frames == 5000
 
 

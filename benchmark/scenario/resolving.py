@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,7 +40,8 @@ def task_of(document: dict[str, Any]) -> Task:
 def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) -> Scenario:
     task = task_of(document)
     domains = {role: task.domain.as_meant(document.get(role, {}), folder) for role in ("source", "target")}
-    sizes = {name: _for_profile(name, document.get(name, {}), profile) for name in ("train", "stop")}
+    swept = document.get("sweep", {})
+    sizes = {name: _for_profile(name, document.get(name, {}), profile, swept) for name in ("train", "stop")}
     header = Header.model_validate(document | domains | sizes)
     sweep = dict(header.sweep)
     apply_to = str(sweep.pop("apply_to", "target")).lower()
@@ -74,13 +76,15 @@ def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) ->
     )
 
 
-def _for_profile(name: str, table: dict[str, Any], profile: str) -> dict[str, Any]:
-    """A sub-table such as [stop.quick] holds for that profile alone, where the table itself says nothing."""
+def _for_profile(name: str, table: dict[str, Any], profile: str, swept: Iterable[str]) -> dict[str, Any]:
+    """A sub-table such as [stop.quick] holds for that profile alone, and gives way to all else that the file states."""
     for other in PROFILES:
         _checked(TABLES[name], table.get(other, {}), f"{name}.{other}")
     own = {key: value for key, value in table.items() if key not in PROFILES}
     _checked(TABLES[name], own, name)
-    sizes = table.get(profile, {}) | own
+    stated = {*own, *swept}
+    replaced = BUDGET_KEYS if stated & set(BUDGET_KEYS) else ()
+    sizes = {key: value for key, value in table.get(profile, {}).items() if key not in replaced} | own
     if "max_frames" in sizes and "max_frames" not in own:
         sizes["max_frames"] = max(sizes["max_frames"], own.get("min_frames") or 0)
     return sizes
