@@ -95,10 +95,12 @@ def _mismatch_cost(score: Score, matched: Standing | None) -> Statistic | None:
 
 def _notes(series: Series, board: Board) -> str:
     record = series.records[0]
+    # An earlier run with a higher limit may have left more frames.
+    limit = record.frame_limit and max(record.frame_limit, *(point.tally.frames for point in record.points))
     notes = [
         record.cost.description,
         f"{len(series.records)} training seeds" if len(series.records) > 1 else "",
-        f"limit {record.frame_limit:,} {TASKS[board.task].frame_noun}s" if record.frame_limit else "",
+        f"limit {limit:,} {TASKS[board.task].frame_noun}s" if limit else "",
         f"outside data: {series.entry.outside_data}" if series.entry.outside_data else "",
         record.origin if record.origin != "run" else "",
     ]
