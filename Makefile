@@ -1,7 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PERCENT ?= 100
 
-.PHONY: run test lint bench docs leaderboard verify
+HEADLINE := backscatter-qpsk backscatter-gaussian backscatter-rician ofdm-cdl-c ofdm-cdl-c-to-umi
+# Claims rank the strategies on these, so they are trained three times.
+RANKED := $(addprefix ofdm-,cdl-c-to-umi qpsk-to-64qam 30-to-120-khz cdl-mix-to-umi qpsk-to-16qam 30-to-60-khz)
+STRATEGIES := no-transfer scratch scratch-full full-finetune partial-finetune feature-extraction
+PUBLISH := $(BIN)/benchmark run --out leaderboard --profile
+each = $(addprefix --$(1) ,$(2))
+
+.PHONY: run test lint bench docs leaderboard standard-board quick-board paper-board verify
 
 run: .venv/ready
 	$(BIN)/benchmark run --scenario backscatter-qpsk --scenario ofdm-cdl-c-to-umi
@@ -20,14 +28,31 @@ bench: .venv/ready
 
 docs: .venv/ready
 	$(BIN)/python -m benchmark.commands.keys > docs/scenario-keys.md
+	$(BIN)/python -m reproduction.pages
 
-leaderboard: .venv/ready
-	$(BIN)/benchmark run --scenario '*' --profile quick --out leaderboard
-	$(BIN)/benchmark run --scenario '*' --profile standard --out leaderboard
+# Hours on 2 cores; it goes on from the records that are there. Headline scenarios come first.
+leaderboard: standard-board quick-board
+
+standard-board: .venv/ready
+	$(PUBLISH) standard $(call each,scenario,$(HEADLINE))
+	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry hybrid --set min_frames=24576
+	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry lmmse-adapted --set block_errors=600
+	$(PUBLISH) standard --scenario backscatter-qpsk --entry cmnet-dtl --set max_frames=65536
+	$(PUBLISH) standard $(call each,scenario,$(RANKED)) $(call each,entry,$(STRATEGIES)) --training-seeds 3
+	$(PUBLISH) standard --scenario '*'
+
+quick-board: .venv/ready
+	$(PUBLISH) quick --scenario '*'
+
+# The second paper at its own scale, on a GPU. It may be interrupted at any time.
+paper-board: .venv/ready
+	$(PUBLISH) paper --device cuda --scenario ofdm-cdl-c --entry perfect-csi --entry no-transfer
+	$(PUBLISH) paper --device cuda $(call each,scenario,$(RANKED)) $(call each,entry,$(STRATEGIES)) --training-seeds 3
+	$(PUBLISH) paper --device cuda --scenario ofdm-umi-to-cdl --scenario ofdm-target-budget $(call each,entry,$(STRATEGIES))
 
 verify: .venv/ready
 	$(BIN)/benchmark leaderboard leaderboard --check
-	$(BIN)/benchmark verify leaderboard --batches 1
+	$(BIN)/benchmark verify leaderboard --batches 1 --percent $(PERCENT)
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

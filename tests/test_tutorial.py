@@ -117,7 +117,3 @@ def test_every_public_name_exists_and_is_documented():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_published_pages_follow_from_the_published_records():
-    assert command("leaderboard", ROOT / "leaderboard", "--check").status == 0
