@@ -72,5 +72,5 @@ CLAIMS = (
         most=0.0125,
     ),
     Claim("Detection takes 2.6 ms", "Median for 240 symbols on one CPU thread, ms", _detection_time, most=3.25),
-    Claim("That is all the time a frame needs", "With its adaptation, ms", _time_with_adaptation, most=3.25),
+    Claim("A whole frame would fit into that time", "Detection and adaptation, ms", _time_with_adaptation, most=3.25),
 )

@@ -8,7 +8,7 @@ from .claims import Claim, Evidence, Setting, gap, rate
 from .measures import Measurement, exactly, rate_ratio
 from .receiver_paper import UMI
 
-SETTINGS = (Setting("Result", "standard"),)
+SETTINGS = (Setting("Our claim", "standard"),)
 
 
 def _errors_against_cmnet(evidence: Evidence) -> Measurement:

@@ -4,15 +4,16 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 from benchmark.report import markdown, tables
-from benchmark.report.document import Block, Cell, Table, Verbatim
+from benchmark.report.document import Block, Cell, Paragraph, Table, Verbatim
 from benchmark.report.site import Site
 from benchmark.statistics.standings import Standing
 from benchmark.store.folder import Store
 
 from . import backscatter_paper, flagships, receiver_paper
-from .claims import Claim, Evidence, Setting
+from .claims import Claim, Evidence, Setting, Verdict
 
 ROOT = Path(__file__).parent.parent
 PAGES = (ROOT / "README.md", ROOT / "docs" / "reproduction.md")
@@ -36,13 +37,21 @@ def claim_blocks(standings: Sequence[Standing], claims: Sequence[Claim], setting
         for setting in settings:
             evidence = Evidence(standings, setting, claim.seeds)
             cells.append(Cell(*claim.judge(evidence)))
-            for (scenario, entry), seeds in evidence.asked.items():
+            for (scenario, entry), seeds in evidence.asked.items() if setting.profile != "paper" else ():
                 options = f"--profile {setting.profile}{TOP_UPS.get((scenario, setting.profile, entry), '')}"
                 options += f" --training-seeds {seeds}" if seeds > 1 else ""
                 commands.setdefault((scenario, options), {}).setdefault(entry, set()).add(number)
         rows.append(cells)
     headers = ["", "Claim", "Measure, and where it holds", *(setting.title for setting in settings)]
-    return [Table("", headers, rows), Verbatim("\n".join(_command_lines(commands)))]
+    tallies = (
+        f"{setting.title}: {_tally([row[column].text for row in rows])}."
+        for column, setting in enumerate(settings, -len(settings))
+    )
+    return [Paragraph(" ".join(tallies)), Table("", headers, rows), Verbatim("\n".join(_command_lines(commands)))]
+
+
+def _tally(verdicts: list[str]) -> str:
+    return ", ".join(f"{verdict} in {count}" for verdict in get_args(Verdict) if (count := verdicts.count(verdict)))
 
 
 def _limits(claim: Claim) -> str:
