@@ -1,9 +1,13 @@
 """Liu, Wei, Ng, Yuan and Liang, "Deep Transfer Learning for Signal Detection in Ambient Backscatter Communications"."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from benchmark.statistics.intervals import Estimate
+from benchmark.store.records import Latency
 
 from .claims import Claim, Evidence, Measure, Setting, gap, gap_between, rate
-from .measures import Measurement, exactly, factor, largest, log_rates, rate_ratio
+from .measures import Measurement, factor, largest, log_rates, rate_ratio
 
 QPSK, GAUSSIAN = "backscatter-qpsk", "backscatter-gaussian"
 SWEEPS = ("gaussian", "samples", "antennas", "zeta", "distance")
@@ -31,17 +35,16 @@ def _slope_against_lrt(evidence: Evidence) -> Measurement:
     return factor(ours_last - ours_first - (best_last - best_first))
 
 
-def _detection_time(evidence: Evidence) -> Measurement:
-    (latency,) = evidence.latencies(QPSK, "cmnet-dtl")
-    median, slow = 1e3 * latency.median_seconds, 1e3 * latency.p95_seconds
-    return Measurement(Estimate(median, median, slow), f"{median:.1f} ms; 95th percentile {slow:.1f}")
+def _milliseconds(seconds: Callable[[Latency], float]) -> Measure:
+    """CMNet's work does not depend on the channel, so three scenarios are three repeats of one timing."""
 
+    def measure(evidence: Evidence) -> Measurement:
+        plain = replace(evidence, setting=SETTINGS[0])
+        repeats = [plain.latencies(scenario, "cmnet-dtl")[0] for scenario in (QPSK, GAUSSIAN, TWINS[QPSK])]
+        low, middle, high = sorted(1e3 * seconds(latency) for latency in repeats)
+        return Measurement(Estimate(middle, low, high), f"{middle:.1f} ms; three passes: {low:.1f} to {high:.1f}")
 
-def _time_with_adaptation(evidence: Evidence) -> Measurement:
-    (latency,) = evidence.latencies(QPSK, "cmnet-dtl")
-    adapting = 1e3 * (latency.adapt_seconds or 0)
-    total = adapting + 1e3 * latency.median_seconds
-    return exactly(total, f"{total:.0f} ms, of which {adapting:.0f} adapt")
+    return measure
 
 
 CLAIMS = (
@@ -71,6 +74,16 @@ CLAIMS = (
         rate("backscatter-distance", "cmnet-dtl", 2),
         most=0.0125,
     ),
-    Claim("Detection takes 2.6 ms", "Median for 240 symbols on one CPU thread, ms", _detection_time, most=3.25),
-    Claim("A whole frame would fit into that time", "Detection and adaptation, ms", _time_with_adaptation, most=3.25),
+    Claim(
+        "Detection takes 2.6 ms",
+        "Median for 240 symbols on one CPU thread, ms",
+        _milliseconds(lambda latency: latency.median_seconds),
+        most=3.25,
+    ),
+    Claim(
+        "A whole frame would fit into that time",
+        "Detection and adaptation, ms",
+        _milliseconds(lambda latency: latency.median_seconds + (latency.adapt_seconds or 0)),
+        most=3.25,
+    ),
 )
