@@ -36,7 +36,7 @@ leaderboard: standard-board quick-board
 standard-board: .venv/ready
 	$(PUBLISH) standard $(call each,scenario,$(HEADLINE))
 	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry hybrid --set min_frames=24576
-	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry lmmse-adapted --set block_errors=600
+	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry lmmse-adapted --set block_errors=600 --set max_frames=65536
 	$(PUBLISH) standard --scenario backscatter-qpsk --entry cmnet-dtl --set max_frames=65536
 	$(PUBLISH) standard $(call each,scenario,$(RANKED)) $(call each,entry,$(STRATEGIES)) --training-seeds 3
 	$(PUBLISH) standard --scenario '*'
