@@ -1,4 +1,4 @@
-"""Turns matplotlib's SVG into a third as much markup, fit to stand on one page with others."""
+"""Turns matplotlib's SVG into half as much markup, fit to stand on one page with others."""
 
 import re
 from xml.etree import ElementTree
