@@ -1,7 +1,6 @@
 """Paired measurements on stored curves, each with its 95% interval."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,7 +52,8 @@ def log_rates(*points: tuple[Score, float]) -> list[Statistic]:
 
 def factor(log_ratio: Statistic) -> Measurement:
     logs = log_ratio.estimate
-    return _worded(Estimate(10**logs.value, 10**logs.low, 10**logs.high), lambda value: f"{value:.3g}")
+    ratio = Estimate(10**logs.value, 10**logs.low, 10**logs.high)
+    return Measurement(ratio, f"{ratio.value:.3g} [{ratio.low:.3g}, {ratio.high:.3g}]")
 
 
 def rate_ratio(above: tuple[Score, float], below: tuple[Score, float]) -> Measurement:
@@ -70,7 +70,3 @@ def largest(measurements: dict[str, Measurement]) -> Measurement:
     name = max(measurements, key=lambda name: measurements[name].estimate.value)
     ends = [(each.estimate.value, each.estimate.low, each.estimate.high) for each in measurements.values()]
     return Measurement(Estimate(*map(max, *ends)), f"{name}: {measurements[name].words}")
-
-
-def _worded(estimate: Estimate, word: Callable[[float], str]) -> Measurement:
-    return Measurement(estimate, f"{word(estimate.value)} [{word(estimate.low)}, {word(estimate.high)}]")

@@ -18,7 +18,7 @@ from .claims import Claim, Evidence, Setting, Verdict
 ROOT = Path(__file__).parent.parent
 PAGES = (ROOT / "README.md", ROOT / "docs" / "reproduction.md")
 REGION = re.compile(r"(<!-- From the records, by make docs: (\w+) -->\n).*?(<!-- End -->)", re.DOTALL)
-# Rows that `make standard-board` runs past the scenario's own limits.
+# The claims' rows that `make standard-board` runs past the scenario's own limits.
 TOP_UPS = {
     ("backscatter-qpsk", "standard", "cmnet-dtl"): " --set max_frames=65536",
     ("ofdm-cdl-c-to-umi", "standard", "hybrid"): " --set min_frames=24576",
