@@ -1,5 +1,6 @@
 import csv
 import html
+import io
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from PIL import Image
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from support import board, command, record, waterfall
@@ -19,8 +21,10 @@ import benchmark
 from benchmark.entries.registry import built_in_entries
 from benchmark.report import markdown
 from benchmark.report.document import Cell, Table
+from benchmark.report.figures import to_bytes
 from benchmark.report.site import Site
 from benchmark.report.styles import style_of
+from benchmark.report.svg import inline
 from benchmark.report.text import one_line
 from benchmark.store.folder import Store
 from benchmark.store.records import Declaration, Latency
@@ -144,6 +148,21 @@ def test_the_html_page_sorts_filters_and_toggles(site, browser):
     assert len(browser.find_elements(By.TAG_NAME, "script")) == 1
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
     assert browser.get_log("browser") == []
+
+
+def test_a_shortened_drawing_looks_like_the_original(site, browser):
+    original = to_bytes(benchmark.plot("home", out=site), "svg").decode()
+    shortened = inline(original, "f")
+
+    def pixels(svg):
+        Path("drawing.html").write_text(f'<meta charset="utf-8">{svg[svg.index("<svg") :]}', "utf-8")
+        browser.get(Path("drawing.html").absolute().as_uri())
+        picture = browser.find_element(By.TAG_NAME, "svg").screenshot_as_png
+        return np.array(Image.open(io.BytesIO(picture)).convert("RGB"), dtype=int)
+
+    expected = pixels(original)
+    assert (np.abs(pixels(shortened) - expected) > 60).sum() < 0.01 * (expected < 195).sum()
+    assert len(shortened) < 0.4 * len(original)
 
 
 def test_a_mismatch_page_shows_its_cost_and_never_mixes_hardware(site):

@@ -57,7 +57,7 @@ def with_palette(png: bytes) -> bytes:
     """A page's figure has few colours, and takes a third of the space with a palette."""
     buffer, notes = io.BytesIO(), PngImagePlugin.PngInfo()
     notes.add_text("Software", CREATOR)
-    Image.open(io.BytesIO(png)).convert("RGB").quantize(128).save(buffer, "png", pnginfo=notes)
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(128).save(buffer, "png", pnginfo=notes, optimize=True)
     return buffer.getvalue()
 
 
