@@ -3,11 +3,13 @@ BIN := .venv/bin
 PERCENT ?= 100
 
 HEADLINE := backscatter-qpsk backscatter-gaussian backscatter-rician ofdm-cdl-c ofdm-cdl-c-to-umi
-# Claims rank the strategies on these, so they are trained three times.
-RANKED := $(addprefix ofdm-,cdl-c-to-umi qpsk-to-64qam 30-to-120-khz cdl-mix-to-umi qpsk-to-16qam 30-to-60-khz)
-STRATEGIES := no-transfer scratch scratch-full full-finetune partial-finetune feature-extraction
+# Claims rank strategies on these, so those strategies are trained three times.
+RANKED := cdl-c-to-umi qpsk-to-64qam 30-to-120-khz cdl-mix-to-umi qpsk-to-16qam 30-to-60-khz
+TRANSFERS := full-finetune partial-finetune feature-extraction
+STRATEGIES := no-transfer scratch scratch-full $(TRANSFERS)
 PUBLISH := $(BIN)/benchmark run --out leaderboard --profile
 each = $(addprefix --$(1) ,$(2))
+thrice = $(call each,scenario,$(addprefix ofdm-,$(1))) $(call each,entry,$(2)) --training-seeds 3
 
 .PHONY: run test lint bench docs leaderboard standard-board quick-board paper-board verify
 
@@ -38,7 +40,10 @@ standard-board: .venv/ready
 	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry hybrid --set min_frames=24576
 	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry lmmse-adapted --set block_errors=600 --set max_frames=65536
 	$(PUBLISH) standard --scenario backscatter-qpsk --entry cmnet-dtl --set max_frames=65536
-	$(PUBLISH) standard $(call each,scenario,$(RANKED)) $(call each,entry,$(STRATEGIES)) --training-seeds 3
+	$(PUBLISH) standard $(call thrice,cdl-c-to-umi,$(STRATEGIES))
+	$(PUBLISH) standard $(call thrice,qpsk-to-64qam 30-to-120-khz,scratch-full $(TRANSFERS))
+	$(PUBLISH) standard $(call thrice,qpsk-to-16qam 30-to-60-khz,$(TRANSFERS))
+	$(PUBLISH) standard $(call thrice,cdl-mix-to-umi,no-transfer full-finetune)
 	$(PUBLISH) standard --scenario '*'
 
 quick-board: .venv/ready
@@ -47,7 +52,7 @@ quick-board: .venv/ready
 # The second paper at its own scale, on a GPU. It may be interrupted at any time.
 paper-board: .venv/ready
 	$(PUBLISH) paper --device cuda --scenario ofdm-cdl-c --entry perfect-csi --entry no-transfer
-	$(PUBLISH) paper --device cuda $(call each,scenario,$(RANKED)) $(call each,entry,$(STRATEGIES)) --training-seeds 3
+	$(PUBLISH) paper --device cuda $(call thrice,$(RANKED),$(STRATEGIES))
 	$(PUBLISH) paper --device cuda --scenario ofdm-umi-to-cdl --scenario ofdm-target-budget $(call each,entry,$(STRATEGIES))
 
 verify: .venv/ready
