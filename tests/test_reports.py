@@ -152,7 +152,7 @@ def test_the_html_page_sorts_filters_and_toggles(site, browser):
 
 def test_a_shortened_drawing_looks_like_the_original(site, browser):
     original = to_bytes(benchmark.plot("home", out=site), "svg").decode()
-    shortened = inline(original, "f")
+    shortened = inline(original, "f", {})
 
     def pixels(svg):
         Path("drawing.html").write_text(f'<meta charset="utf-8">{svg[svg.index("<svg") :]}', "utf-8")

@@ -47,7 +47,7 @@ class JournalFigure(Figure):
             super().savefig(*args, **kwargs)
 
 
-def to_bytes(figure: Figure, kind: str, dpi: int = 170) -> bytes:
+def to_bytes(figure: Figure, kind: str, dpi: int = 144) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=dpi, metadata=METADATA.get(kind))
     return buffer.getvalue()

@@ -32,9 +32,9 @@ def section(blocks: Iterable[Block], picture: Callable[[str], str]) -> str:
     return "\n".join(picture(block.stem) if isinstance(block, Picture) else _block(block) for block in blocks)
 
 
-def figure(svg: str, name: str, curves: Iterable[tuple[str, str]] = ()) -> str:
-    """`curves` are the (label, access) of the drawing's curve-0, curve-1, ..."""
-    drawing = inline(svg, f"f{hashlib.sha256(name.encode()).hexdigest()[:6]}")
+def figure(svg: str, name: str, curves: Iterable[tuple[str, str]], classes: dict[str, str]) -> str:
+    """`curves` are the (label, access) of the drawing's curve-0, curve-1, ... A page's drawings share `classes`."""
+    drawing = inline(svg, f"f{hashlib.sha256(name.encode()).hexdigest()[:6]}", classes)
     boxes = "".join(
         _checkbox(label, f'data-toggle="{number}" data-access="{escape(access)}"')
         for number, (label, access) in enumerate(curves)

@@ -115,9 +115,11 @@ class Pages:
             yield self._store.root / "index.html", self._html(drawings)
 
     def _html(self, drawings: dict[Path, "Drawing"]) -> str:
+        classes: dict[str, str] = {}
+
         def picture(folder: Path, stem: str) -> str:
             drawing = drawings[folder / stem]
-            return html.figure(drawing.content("svg").decode(), f"{folder.name}/{stem}", drawing.curves)
+            return html.figure(drawing.content("svg").decode(), f"{folder.name}/{stem}", drawing.curves, classes)
 
         sections = [("top", html.section(self._front_page, partial(picture, self._store.root)))]
         for name, _, blocks in self._scenario_pages:

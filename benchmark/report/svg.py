@@ -7,13 +7,16 @@ from xml.etree.ElementTree import Element
 REFERENCE = re.compile(r"(?:^|(?<=url\())#(\w+)")
 
 
-def inline(svg: str, prefix: str) -> str:
-    """`prefix` keeps ids and classes apart from those of other drawings. The parts of curve N get data-curve="N"."""
+def inline(svg: str, prefix: str, classes: dict[str, str]) -> str:
+    """`prefix` keeps ids apart from those of other drawings. The parts of curve N get data-curve="N".
+
+    `classes` names the styles that the page has so far, and gains those that this drawing defines.
+    """
     root = ElementTree.fromstring(svg)
     root.remove(root.findall("{*}metadata")[0])
     used = (name for element in root.iter() for value in element.attrib.values() for name in REFERENCE.findall(value))
     ids = {name: f"{prefix}{number}" for number, name in enumerate(dict.fromkeys(used))}
-    classes: dict[str, str] = {}
+    known = len(classes)
     for element in root.iter():
         element.tag, element.tail = element.tag.rpartition("}")[2], None
         element.text = None if len(element) else element.text
@@ -24,7 +27,7 @@ def inline(svg: str, prefix: str) -> str:
         elif curve := re.match(r"curve-(\d+)-", name):
             element.set("data-curve", curve[1])
         if style := element.attrib.pop("style", ""):
-            element.set("class", classes.setdefault(style, f"{prefix}{len(classes)}"))
+            element.set("class", classes.setdefault(style, f"c{len(classes)}"))
         if element.get("transform", "").startswith("rotate(-0 "):
             del element.attrib["transform"]
     _open_plain_groups(root)
@@ -32,7 +35,8 @@ def inline(svg: str, prefix: str) -> str:
     for group in list(root.iter()):
         _join_strokes(group, strokes)
         _share_marker_class(group)
-    ElementTree.SubElement(root, "style").text = "".join(f".{name}{{{style}}}" for style, name in classes.items())
+    rules = [f".{name}{{{style}}}" for style, name in classes.items()]
+    ElementTree.SubElement(root, "style").text = "".join(rules[known:])
     return ElementTree.tostring(root, "unicode")
 
 

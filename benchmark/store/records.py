@@ -30,8 +30,9 @@ class Stored(Part):
 
     def write(self, path: Path) -> None:
         content = self.model_dump(mode="json")
-        text = json.dumps({"format": FORMAT, **content, "checksum": digest(content)}, indent=1, ensure_ascii=False)
-        write_atomically(path, text + "\n")
+        stored = {"format": FORMAT, **content, "checksum": digest(content)}
+        # A value to a line, for diffs; indentation would add 7% to the size.
+        write_atomically(path, json.dumps(stored, indent=0, ensure_ascii=False) + "\n")
 
     @classmethod
     def read(cls, path: Path) -> Self:
