@@ -55,23 +55,20 @@ def covariance_features(frames: Frames) -> tuple[Tensor, Tensor]:
 
 def learn_episodes(network: Embedding, source: TrainingData[Frames], episodes: int, epochs: int) -> None:
     symbols = source.draw(1).pilot_bits.shape[1] + QUERIES_PER_EPISODE
-    steps = []
-    for start in range(0, episodes, EPISODES_PER_STEP):
+
+    def loss(network: Embedding, start: int) -> Tensor:
         frames = source.draw(EPISODES_PER_STEP, start, symbols_per_frame=symbols)
-        steps.append((*covariance_features(frames), frames.pilot_bits, frames.data_bits))
+        pilots, data = covariance_features(frames)
+        return functional.binary_cross_entropy_with_logits(network(pilots, frames.pilot_bits, data), frames.data_bits)
 
-    def loss(network: Embedding, step: tuple[Tensor, ...]) -> Tensor:
-        pilots, data, pilot_bits, data_bits = step
-        return functional.binary_cross_entropy_with_logits(network(pilots, pilot_bits, data), data_bits)
-
-    fit(network, loss, steps * epochs, 1e-2)
+    fit(network, loss, [*range(0, episodes, EPISODES_PER_STEP)] * epochs, 1e-2)
 
 
 @dataclass
 class Protonet(Detector):
     width: PositiveInt = 64
-    episodes_per_source_frame: PositiveInt = 16
-    epochs: PositiveInt = 6
+    episodes_per_source_frame: PositiveInt = 128
+    epochs: PositiveInt = 1
 
     whole_frame = False
     frame_share = 1 / 2

@@ -16,7 +16,12 @@ from reproduction.pages import pages
 FOLDER = Path(__file__).parent.parent / "leaderboard"
 HEADLINES = ("backscatter-qpsk", "backscatter-gaussian", "backscatter-rician", "ofdm-cdl-c", "ofdm-cdl-c-to-umi")
 # docs/built-in-entries.md gives the reason for each of these.
-RISING = {("backscatter-adc", "lrt"), ("backscatter-interferer", "ed"), ("ofdm-interferer", "lmmse-adapted")}
+RISING = {
+    ("backscatter-adc", "lrt"),
+    ("backscatter-adc", "ed"),
+    ("backscatter-interferer", "ed"),
+    ("ofdm-interferer", "lmmse-adapted"),
+}
 AT_CHANCE = {"cmnet-frozen"}
 WITHOUT_A_NEW_OUTPUT_LAYER = {("ofdm-qpsk-to-16qam", "no-transfer"), ("ofdm-qpsk-to-64qam", "no-transfer")}
 
@@ -35,9 +40,10 @@ def test_pages_and_verdicts_follow_from_the_records(site):
     assert [path for path, text in pages(site.standings).items() if path.read_text("utf-8") != text] == []
 
 
-def test_every_scenario_has_every_entry_on_the_table_that_a_default_run_meets(site):
+@pytest.mark.parametrize("profile", ["quick", "standard"])
+def test_every_scenario_has_every_entry_on_the_table_that_a_users_run_meets(site, profile):
     for name in built_in_scenarios():
-        scenario = load_scenario(name)
+        scenario = load_scenario(name, profile)
         table = board_of(scenario, 0, "test", None).table
         curves = [s for s in site.standings if (s.board.scenario, s.board.table) == (name, table)]
         assert [standing.curve for standing in curves] == scenario.curves, name
