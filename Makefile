@@ -23,14 +23,15 @@ lint: .venv/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 # With the allocator settings that worker processes have, for the baselines too.
 bench: .venv/ready
-	MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456 $(BIN)/pytest -q bench --benchmark-columns=min,median,rounds
+	MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456 $(BIN)/pytest -q tests/speed --benchmark-columns=min,median,rounds
 
 docs: .venv/ready
-	$(BIN)/python -m benchmark.commands.keys > docs/scenario-keys.md
-	$(BIN)/python -m reproduction.pages
+	$(BIN)/python -m benchmark.leaderboard.publishing.keys > docs/scenario-keys.md
+	$(BIN)/python -m benchmark.leaderboard.publishing.pages
 
 # Hours on 2 cores; it goes on from the records that are there. Headline scenarios come first.
 leaderboard: standard-board quick-board

@@ -4,45 +4,45 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .access import Access as Access
-    from .api import run as run
-    from .entries.data import TrainingData as TrainingData
-    from .entries.fitting import fit as fit
-    from .errors import BadInput as BadInput
-    from .errors import NotSupported as NotSupported
-    from .notebook import frames as frames
-    from .notebook import llrs as llrs
-    from .notebook import train as train
-    from .plotting import plot as plot
+    from .api.notebook import frames as frames
+    from .api.notebook import llrs as llrs
+    from .api.notebook import train as train
+    from .api.plot import plot as plot
+    from .api.run import run as run
+    from .core.access import Access as Access
+    from .core.errors import BadInput as BadInput
+    from .core.errors import NotSupported as NotSupported
+    from .phy.qam import demap as demap
+    from .phy.qam import modulate as modulate
+    from .phy.qam import soft_symbols as soft_symbols
+    from .phy.signals import complex_normal as complex_normal
+    from .phy.signals import phasor as phasor
+    from .phy.signals import power as power
     from .tasks.backscatter.detector import Detector as Detector
     from .tasks.backscatter.frames import Frames as Frames
     from .tasks.backscatter.frames import sample_covariance as sample_covariance
-    from .tasks.link import complex_normal as complex_normal
-    from .tasks.link import phasor as phasor
-    from .tasks.link import power as power
     from .tasks.ofdm.equalisation import combine_and_demap as combine_and_demap
     from .tasks.ofdm.equalisation import pilot_estimates as pilot_estimates
     from .tasks.ofdm.grids import Grids as Grids
-    from .tasks.ofdm.qam import demap as demap
-    from .tasks.ofdm.qam import modulate as modulate
-    from .tasks.ofdm.qam import soft_symbols as soft_symbols
     from .tasks.ofdm.receiver import Receiver as Receiver
+    from .training.data import TrainingData as TrainingData
+    from .training.fitting import fit as fit
 
 _NAMES = {
-    "access": ("Access",),
-    "api": ("run",),
-    "entries.data": ("TrainingData",),
-    "entries.fitting": ("fit",),
-    "errors": ("BadInput", "NotSupported"),
-    "notebook": ("frames", "llrs", "train"),
-    "plotting": ("plot",),
+    "api.notebook": ("frames", "llrs", "train"),
+    "api.plot": ("plot",),
+    "api.run": ("run",),
+    "core.access": ("Access",),
+    "core.errors": ("BadInput", "NotSupported"),
+    "phy.qam": ("demap", "modulate", "soft_symbols"),
+    "phy.signals": ("complex_normal", "phasor", "power"),
     "tasks.backscatter.detector": ("Detector",),
     "tasks.backscatter.frames": ("Frames", "sample_covariance"),
-    "tasks.link": ("complex_normal", "phasor", "power"),
     "tasks.ofdm.equalisation": ("combine_and_demap", "pilot_estimates"),
     "tasks.ofdm.grids": ("Grids",),
-    "tasks.ofdm.qam": ("demap", "modulate", "soft_symbols"),
     "tasks.ofdm.receiver": ("Receiver",),
+    "training.data": ("TrainingData",),
+    "training.fitting": ("fit",),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)

@@ -132,7 +132,7 @@ class Pretrained(Detector):
 
     def pretrain(self, source: TrainingData[Frames]) -> None:
         network = CmNet(source.draw(1).data_samples.shape[2])
-        source.train(network, learn_offline, channels=self.source_channels, epochs=self.offline_epochs)
+        source.train_shared(network, learn_offline, channels=self.source_channels, epochs=self.offline_epochs)
         self.network = network.requires_grad_(False)
 
     def check_fits(self, samples: Tensor) -> None:

@@ -92,6 +92,7 @@ class NeuralReceiver(Receiver):
     """`paper`, `compact` or a Python file; `auto` is the paper's in the `paper` profile, and else the compact one."""
 
     frame_share = 1 / 4
+    uses_gpu = True
 
     def __post_init__(self) -> None:
         if self.backbone not in ("auto", *NETWORKS) and not Path(self.backbone).is_file():
@@ -110,7 +111,7 @@ class NeuralReceiver(Receiver):
     def train_in_full(self, data: TrainingData[Grids]) -> None:
         """One pass over the source-sized `data`, from random weights."""
         self.build(data)
-        data.train(self.network, learn, **self.settings(epochs=1, rate=self.recipe.learning_rate))
+        data.train_shared(self.network, learn, **self.settings(epochs=1, rate=self.recipe.learning_rate))
 
     def settings(self, epochs: int, rate: float) -> dict[str, Any]:
         return {"size": self.recipe.batch_size, "epochs": epochs, "rate": rate, "decay": self.recipe.decay}

@@ -38,7 +38,7 @@ class HybridFrozen(Receiver):
     def learn(self, data: TrainingData[Grids]) -> None:
         grids = data.draw(1)
         _check_size(grids)
-        data.train(self.prior, learn_prior, grids=min(data.frames, self.training_grids))
+        data.train_shared(self.prior, learn_prior, grids=min(data.frames, self.training_grids))
         self.estimator = Estimator(self.prior, *layout_of(grids))
 
     def receive(self, grids: Grids) -> Tensor:

@@ -14,11 +14,12 @@ from scipy import stats
 
 import benchmark
 from benchmark import cli
-from benchmark.hashing import Stream
-from benchmark.store.records import Board, Declaration, Point, Record
+from benchmark.core.declaration import Declaration
+from benchmark.core.hashing import Stream
+from benchmark.core.task import Layout
+from benchmark.plugins.tasks import TASKS
+from benchmark.store.records import Board, Point, Record
 from benchmark.store.tally import Tally
-from benchmark.tasks import TASKS
-from benchmark.tasks.task import Layout
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
@@ -122,7 +123,7 @@ def board(scenario="made-up", **changes):
     fields = {"scenario": scenario, "title": "", "paper": "", "task": "ofdm", "profile": "quick", "seed": 0}
     fields |= {"split": "test", "identity": {"seed": 0, "target.name": scenario}, "document": {}, "differences": []}
     fields |= {"axis": "ebno_db", "axis_is_snr": True, "curve_key": None, "metric": "bler", "goal": 0.1}
-    return Board(**fields | {"floor": 0.001, "notes": []} | changes)
+    return Board(**fields | {"floor": 0.001, "notes": [], "wording": TASKS["ofdm"].wording} | changes)
 
 
 def record(table, label, errors_by_x, layout=None, training_seed=0, **declared):

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..errors import BadInput, suggest
+from ..core.errors import BadInput, suggest
 
 LARGEST_IN_MEMORY = 2**30
 SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import BadInput
+from ..core.errors import BadInput
 from .arrays import Array, choose, open_arrays
 
 USUAL_AXES = {

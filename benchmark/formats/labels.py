@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import BadInput
-from ..files import read_text
+from ..core.errors import BadInput
+from ..core.files import read_text
 from .recordings import Recording
 
 COLUMNS = ("start_sample", "samples_per_symbol", "bits")

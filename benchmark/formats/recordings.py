@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import BadInput
+from ..core.errors import BadInput
 from .arrays import SUFFIXES, Array, choose, mapped, open_arrays, readable
 
 MOST_ANTENNAS = 64

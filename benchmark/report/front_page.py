@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..files import folder_name
+from ..core.files import folder_name
+from ..core.task import PROFILES
 from ..statistics.overall import Gap, Overall, comparable, overall
 from ..statistics.standings import Standing
-from ..tasks import PROFILES, TASKS
+from ..store.records import Board
 from . import tables, text
 from .document import Block, Cell, Heading, Links, Paragraph, Picture, Table
-
-TASK_TITLES = {"backscatter": "Backscatter detectors", "ofdm": "OFDM receivers"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,11 @@ class Section:
     task: str
     profile: str
     standings: list[Standing]
+
+    @property
+    def board(self) -> Board:
+        """Any one of its boards, for the task's wording."""
+        return self.standings[0].board
 
     @cached_property
     def compared(self) -> list[Standing]:
@@ -47,7 +51,7 @@ class Section:
 def sections(standings: Sequence[Standing]) -> list[Section]:
     every = (
         Section(task, profile, [s for s in standings if (s.board.task, s.board.profile) == (task, profile)])
-        for task in TASKS
+        for task in sorted({standing.board.task for standing in standings})
         for profile in reversed(PROFILES)
     )
     return [section for section in every if section.standings]
@@ -57,7 +61,7 @@ def page(parts: Sequence[Section]) -> Iterator[Block]:
     yield Heading(1, "Mismatch Bench results")
     yield Links({"All tables and curves on one offline page": "index.html"})
     for section in parts:
-        yield Heading(2, f"{TASK_TITLES[section.task]}, profile {section.profile}")
+        yield Heading(2, f"{section.board.wording.title}, profile {section.profile}")
         if section.has_overview:
             yield from _overview(section)
         yield _scenarios_table(section)
@@ -71,7 +75,7 @@ def _overview(section: Section) -> Iterator[Block]:
     rows = [
         [
             Cell(result.series.label),
-            Cell(tables.access_of(result.series, section.task)),
+            Cell(tables.access_of(result.series, section.board)),
             *(Cell(gap_text(gap) or "no score", order=gap.db if gap else None) for gap in (result.mean, result.worst)),
             Cell(f"{(scored := sum(map(bool, result.gaps)))} of {len(result.gaps)}", order=scored),
         ]

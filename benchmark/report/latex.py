@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from tabulate import DataRow, Line, TableFormat, tabulate
+
 from .document import Block, Cell, Table
 from .text import one_line
 
@@ -18,6 +20,17 @@ SYMBOLS = {
     "µ": r"$\mu$",
     "≤": r"$\leq$",
 }
+# tabulate's own booktabs format would escape our markup.
+BOOKTABS = TableFormat(
+    lineabove=lambda widths, _: f"\\begin{{tabular}}{{{'l' * len(widths)}}}\n\\toprule",
+    linebelowheader=Line(r"\midrule", "", "", ""),
+    linebetweenrows=None,
+    linebelow=Line("\\bottomrule\n\\end{tabular}", "", "", ""),
+    headerrow=DataRow("", " & ", r" \\"),
+    datarow=DataRow("", " & ", r" \\"),
+    padding=0,
+    with_header_hide=None,
+)
 
 
 def escape(text: str) -> str:
@@ -29,13 +42,9 @@ def render(blocks: Iterable[Block]) -> str:
 
 
 def _table(table: Table) -> str:
-    header, *rows = (
-        " & ".join(line) + r" \\" for line in [map(escape, table.headers), *(map(_cell, r) for r in table.rows)]
-    )
-    begin = rf"\begin{{tabular}}{{{'l' * len(table.headers)}}}"
-    return "\n".join(
-        [f"% {one_line(table.name)}", begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-    )
+    rows = [list(map(_cell, row)) for row in table.rows]
+    body = tabulate(rows, list(map(escape, table.headers)), BOOKTABS, disable_numparse=True, stralign=None)
+    return f"% {one_line(table.name)}\n{body}"
 
 
 def _cell(cell: Cell) -> str:

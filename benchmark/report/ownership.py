@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..errors import BadInput
+from ..core.errors import BadInput
 from .results import HEADER
 
 # Every page and figure carries these words: in its first lines, or, in a PDF, in the metadata at its end.

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..files import folder_name, write_atomically
-from ..hashing import digest, file_digest
+from ..core.files import folder_name, write_atomically
+from ..core.hashing import digest, file_digest
+from ..core.task import PROFILES
 from ..statistics.standings import Standing, standings
 from ..store.folder import Store
 from ..store.records import Board
-from ..tasks import PROFILES
 from . import front_page, html, latex, markdown, results, scenario_page, tables
 from .document import Block
 from .ownership import refuse_foreign
@@ -33,25 +33,28 @@ def files_to_write(store: Store, board: Board, curves: Iterable[float | None]) -
 
 
 class Site:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._standings: dict[tuple[str, str], list[Standing]] = {}
-        for board in store.boards():
-            self.reload(board)
+    """The tables of a results folder, and its pages. With `scenario`, only that scenario's own."""
 
-    def reload(self, board: Board) -> list[Standing]:
-        found = self._standings[board.scenario, board.profile] = standings(board, self._store.records(board))
-        return found
+    def __init__(self, store: Store, scenario: str | None = None) -> None:
+        self._store, self._scenario = store, scenario
+        self._boards = {(b.scenario, b.profile): b for b in store.boards() if scenario in (None, b.scenario)}
+        self._standings = {key: standings(board, store.records(board)) for key, board in self._boards.items()}
+
+    def standings_of(self, board: Board) -> list[Standing]:
+        """The curves of one board, which need not be the one that the pages show."""
+        key = board.scenario, board.profile
+        is_shown = key in self._boards and digest(self._boards[key].settings) == digest(board.settings)
+        return self._standings[key] if is_shown else standings(board, self._store.records(board))
 
     @property
     def standings(self) -> list[Standing]:
         order = sorted(self._standings, key=lambda key: (key[0], -PROFILES.index(key[1])))
         return [standing for key in order for standing in self._standings[key]]
 
-    def write(self, *, figures: bool = True, scenario: str | None = None) -> None:
-        """With `scenario`, only its own folder."""
+    def write(self, *, figures: bool = True) -> None:
+        """Files that are up to date are left alone."""
         with self._store.locked():
-            pages = Pages(self._store, self.standings, scenario)
+            pages = Pages(self._store, self.standings, self._scenario is None)
             files = dict(pages.texts()) | (dict(pages.figure_files()) if figures else {})
             refuse_foreign(files)
             for path, content in files.items():
@@ -61,18 +64,17 @@ class Site:
 
     def outdated(self) -> list[Path]:
         """Figures differ between matplotlib releases, so they only have to exist."""
-        pages = Pages(self._store, self.standings, None)
+        pages = Pages(self._store, self.standings, True)
         stale = [path for path, text in pages.texts() if not path.is_file() or path.read_text("utf-8") != text]
         figures = (Path(f"{drawing.stem}.{kind}") for drawing in pages.drawings() for kind in ("png", "pdf"))
         return stale + [path for path in (*figures, self._store.root / "index.html") if not path.is_file()]
 
 
 class Pages:
-    """What one write puts down: all of the folder, or with `scenario`, only its own part."""
+    """What one write puts down: all of the folder, or only the folders of these standings."""
 
-    def __init__(self, store: Store, standings: list[Standing], scenario: str | None) -> None:
-        self._store, self._every, self._is_whole = store, standings, scenario is None
-        self._standings = [standing for standing in standings if scenario in (None, standing.board.scenario)]
+    def __init__(self, store: Store, standings: list[Standing], is_whole: bool) -> None:
+        self._store, self._standings, self._is_whole = store, standings, is_whole
         self._sections = front_page.sections(standings) if self._is_whole else []
 
     def texts(self) -> Iterator[tuple[Path, str]]:
@@ -89,13 +91,13 @@ class Pages:
     @cached_property
     def _scenario_pages(self) -> list[tuple[str, list[Standing], list[Block]]]:
         groups = {name: list(own) for name, own in itertools.groupby(self._standings, lambda s: s.board.scenario)}
-        return [(name, own, list(scenario_page.page(own, self._every))) for name, own in groups.items()]
+        return [(name, own, list(scenario_page.page(own, self._standings))) for name, own in groups.items()]
 
     def drawings(self) -> Iterator["Drawing"]:
         for standing in self._standings:
             if standing.scores:
                 stem = self._store.scenario_folder(standing.board.scenario) / scenario_page.figure_stem(standing)
-                curves = [(s.series.label, tables.access_of(s.series, standing.board.task)) for s in standing.scores]
+                curves = [(s.series.label, tables.access_of(s.series, standing.board)) for s in standing.scores]
                 shown = [(s.series.entry, s.series.xs, s.series.rates) for s in standing.scores]
                 yield Drawing(self._store, stem, "curves_figure", standing, (standing.board, shown), curves)
         for section in self._sections:
@@ -126,7 +128,7 @@ class Pages:
             sections.append(
                 (f"s-{folder_name(name)}", html.section(blocks, partial(picture, self._store.scenario_folder(name))))
             )
-        accesses = {tables.access_of(series, s.board.task) for s in self._standings for series in s.series}
+        accesses = {tables.access_of(series, s.board) for s in self._standings for series in s.series}
         return html.render(sections, sorted(accesses))
 
 

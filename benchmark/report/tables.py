@@ -1,23 +1,27 @@
 """The tables of a scenario's page."""
 
-from ..access import Access
+from ..core.access import Access
+from ..core.declaration import Declaration
+from ..core.task import Metric
 from ..statistics.intervals import Estimate
 from ..statistics.scores import Score, Statistic
 from ..statistics.series import Series
 from ..statistics.standings import Standing
 from ..store.records import Board
-from ..tasks import TASKS
-from ..tasks.task import Metric
 from . import text
 from .document import Cell, Table
 
-STATUS = {"unsupported": "not supported", "failed": "failed", "unfinished": "unfinished"}
+STATUS = {
+    "unsupported": "not supported",
+    "failed": "failed",
+    "unfinished": "unfinished",
+    "other points": "run on other points",
+}
 
 
-def access_of(series: Series, task: str) -> str:
-    if series.entry.access == Access.LABELLED and not TASKS[task].has_target_budget:
-        return "pilots"
-    names = {Access.CHANNEL: "true channel", Access.UNLIMITED: "unlimited data"}
+def access_of(series: Series, board: Board) -> str:
+    """The entry's access, in its task's words."""
+    names = {Access.CHANNEL: "true channel", Access.UNLIMITED: "unlimited data"} | board.wording.access
     return names.get(series.entry.access, series.entry.access.value)
 
 
@@ -37,43 +41,45 @@ def differences_table(board: Board) -> Table:
 def ranking_table(standing: Standing, matched: Standing | None = None) -> Table:
     """`matched` is the scenario that tests on this one's source domain."""
     board = standing.board
+    columns = list(dict.fromkeys(heading for series in standing.series for heading in series.entry.columns))
     headers = [
         "Rank",
         "Entry",
         "Access",
-        "Decides",
-        f"{text.AXIS_LABELS.get(board.axis)} for {text.goal(board)} (dB)",
+        *columns,
+        f"{board.wording.snr} for {text.goal(board)} (dB)",
         f"Gap to {standing.bound.series.label if standing.bound else 'genie'} (dB)",
         "Cost of mismatch (dB)",
         f"Mean log10 {board.metric.upper()}",
         "Notes",
     ]
+    all_published = all(series.records[0].origin == "published" for series in standing.series)
     rows = []
     for score in standing.scores:
         rank = standing.ranks.get(score.series.label)
         rows.append(
             [
                 Cell(str(rank or "ref."), order=rank or 0),
-                *_identity_cells(score.series, board),
+                *_identity_cells(score.series, board, columns),
                 headline_cell(score) if board.axis_is_snr else Cell(),
                 interval_cell(standing.gap_db(score) if score is not standing.bound else None),
                 interval_cell(_mismatch_cost(score, matched)),
                 interval_cell(score.mean_log),
-                Cell(_notes(score.series, board)),
+                Cell(_notes(score.series, board, all_published)),
             ]
         )
     for series in standing.unscored:
         assert series.problem
         reason = series.problem.message.strip().splitlines()[-1:]
         note = Cell(": ".join([STATUS[series.problem.status], *reason]))
-        rows.append([Cell("-"), *_identity_cells(series, board), Cell(), Cell(), Cell(), Cell(), note])
-    access = [access_of(series, board.task) for series in standing.series]
+        rows.append([Cell("-"), *_identity_cells(series, board, columns), Cell(), Cell(), Cell(), Cell(), note])
+    access = [access_of(series, board) for series in standing.series]
     return Table("Ranking", headers, rows, access).without_empty_columns()
 
 
-def _identity_cells(series: Series, board: Board) -> list[Cell]:
-    decides = {None: "", True: "per frame", False: "per symbol"}[series.entry.whole_frame]
-    return [Cell(series.label), Cell(access_of(series, board.task) if series.entry.task else ""), Cell(decides)]
+def _identity_cells(series: Series, board: Board, columns: list[str]) -> list[Cell]:
+    own = [Cell(series.entry.columns.get(heading, "")) for heading in columns]
+    return [Cell(series.label), Cell(access_of(series, board) if series.entry.task else ""), *own]
 
 
 def headline_cell(score: Score) -> Cell:
@@ -88,21 +94,22 @@ def headline_cell(score: Score) -> Cell:
 def _mismatch_cost(score: Score, matched: Standing | None) -> Statistic | None:
     """The SNR that the entry needs here, less what the same code needs where it was trained."""
     at_home = matched.find(score.series.label) if matched else None
-    if at_home and at_home.series.entry.source_hash == score.series.entry.source_hash:
+    if at_home and at_home.series.records[0].is_same_entry(score.series.records[0]):
         return score.snr_above(at_home)
     return None
 
 
-def _notes(series: Series, board: Board) -> str:
+def _notes(series: Series, board: Board, all_published: bool) -> str:
     record = series.records[0]
     # An earlier run with a higher limit may have left more frames.
     limit = record.frame_limit and max(record.frame_limit, *(point.tally.frames for point in record.points))
     notes = [
         record.cost.description,
         f"{len(series.records)} training seeds" if len(series.records) > 1 else "",
-        f"limit {limit:,} {TASKS[board.task].frame_noun}s" if limit else "",
+        f"limit {limit:,} {board.wording.sample}s" if limit else "",
         f"outside data: {series.entry.outside_data}" if series.entry.outside_data else "",
-        record.origin if record.origin != "run" else "",
+        record.origin if record.origin != "run" and not all_published else "",
+        record.message,
     ]
     return "; ".join(filter(None, notes))
 
@@ -124,7 +131,7 @@ def _rate_cell(rate: Estimate) -> Cell:
 
 def cost_tables(standing: Standing) -> dict[str, Table]:
     """One for each kind of hardware, so that no column mixes them."""
-    noun = TASKS[standing.board.task].frame_noun
+    noun = standing.board.wording.sample
     headers = [
         *("Entry", f"One {noun}, median", "95th percentile", f"{noun.capitalize()}s a second, batched"),
         *(f"Adaptation for each {noun}", "Adaptation, once", "Pre-training"),
@@ -146,13 +153,17 @@ def cost_tables(standing: Standing) -> dict[str, Table]:
                     *(Cell(f"{count:,}" if count else "", order=count) for count in counts),
                 ]
             )
-            table.access.append(access_of(score.series, standing.board.task))
+            table.access.append(access_of(score.series, standing.board))
     return {hardware: table.without_empty_columns() for hardware, table in tables.items()}
 
 
 def entries_table(every: list[Series]) -> Table:
     rows = [
-        [Cell(part) for part in (entry.label, entry.summary, entry.author, entry.paper, entry.source_hash[:8])]
+        [Cell(part) for part in (entry.label, entry.summary, entry.author, entry.paper, _code(entry))]
         for entry in {series.label: series.entry for series in every}.values()
     ]
     return Table("Entries", ["Entry", "What it is", "Author", "Paper", "Code"], rows).without_empty_columns()
+
+
+def _code(entry: Declaration) -> str:
+    return f"version {entry.version}" if entry.built_in else entry.source_hash[:8]

@@ -1,5 +1,6 @@
 """Blocks on a terminal."""
 
+import io
 from collections.abc import Iterable, Iterator
 
 from rich import box
@@ -18,6 +19,8 @@ COLUMN_GAP = 2
 
 def show(blocks: Iterable[Block]) -> None:
     console = Console(highlight=False)
+    if isinstance(console.file, io.TextIOWrapper):
+        console.file.reconfigure(errors="replace")  # a terminal or a log may lack a table's characters
     if not console.is_terminal:
         console.width = LOG_WIDTH
     for block in blocks:

@@ -6,8 +6,6 @@ from typing import Any
 from ..statistics.intervals import Estimate
 from ..store.records import Board
 
-AXIS_LABELS = {"snr_db": "SNR", "ebno_db": "Eb/N0"}
-
 
 def rate(value: float, digits: int = 2) -> str:
     if value >= 0.1 or value == 0:
@@ -47,7 +45,7 @@ def setting(value: Any) -> str:
 
 
 def axis_label(board: Board) -> str:
-    return f"{AXIS_LABELS[board.axis]} (dB)" if board.axis in AXIS_LABELS else board.axis
+    return f"{board.wording.snr} (dB)" if board.axis_is_snr else board.axis
 
 
 def goal(board: Board) -> str:

@@ -1,25 +1,29 @@
 """Finding scenario files, reading them, and applying `--set`."""
 
+import copy
 import fnmatch
 import glob
 import tomllib
 from collections.abc import Iterable, Mapping
-from importlib import resources
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import BadInput, suggest
-from ..files import read_text
+from ..core.errors import BadInput, suggest
+from ..core.files import package_folder, read_text
+from ..core.values import parse_value
+from ..plugins.tasks import TASKS
 from .resolving import resolve, task_of
 from .scenario import Scenario
-from .tables import TABLES
+from .tables import tables_of
 
 LARGEST_FILE = 2**20
 
 
 def built_in_scenarios() -> dict[str, Path]:
-    folder = Path(str(resources.files("benchmark.scenarios")))
-    return {file.stem: file for file in sorted(folder.glob("*.toml"), key=lambda file: file.stem)}
+    """The files that the installed tasks bring, by name."""
+    folders = dict.fromkeys(package_folder(task.scenario_package) for task in TASKS.values())
+    return dict(sorted((file.stem, file) for folder in folders for file in folder.glob("*.toml")))
 
 
 def load_scenarios(
@@ -38,16 +42,6 @@ def load_scenario(wanted: str | Path, profile: str = "quick", overrides: Mapping
     if len(scenarios) > 1:
         raise BadInput(f"--scenario: '{wanted}' matches {len(scenarios)} scenarios. Name one.")
     return scenarios[0]
-
-
-def parse_value(text: str) -> Any:
-    """A value from the command line: TOML, a list without its brackets, or else plain text."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        if "," in text or text.startswith("["):
-            return [parse_value(part.strip()) for part in text.strip("[]").split(",")]
-        return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -82,11 +76,28 @@ def _load(file: Path, profile: str, overrides: Mapping[str, Any]) -> Scenario:
         raise BadInput(f"{file}: not valid TOML: {error}. {remedy}.") from None
     try:
         document = _lower_keys(document)
+        written = copy.deepcopy(document)
         for key, value in overrides.items():
             _assign(document, key.lower(), list(value) if isinstance(value, tuple | range) else value)
     except BadInput as error:
         raise BadInput(f"{origin}: {error}") from None
-    return resolve(file.stem, document, profile, origin, file.parent)
+    scenario = resolve(file.stem, document, profile, origin, file.parent)
+    if changes := _changed_conditions(written, scenario):
+        title = f"Changed to {', '.join(changes)}" + (f" from: {scenario.title}" if scenario.title else "")
+        scenario = replace(scenario, paper="" if document.get("paper") == written.get("paper") else scenario.paper)
+        if document.get("title") == written.get("title"):
+            return replace(scenario, title=title)
+    return scenario
+
+
+def _changed_conditions(written: dict[str, Any], scenario: Scenario) -> list[str]:
+    """What `--set` has changed that a title may speak of: all but the SNR points, the stopping rule and the goal."""
+    return [
+        f"{table}.{key} = {value}"
+        for table in ("source", "target", "sweep", "train")
+        for key, value in scenario.document.get(table, {}).items()
+        if value != written.get(table, {}).get(key) and (table, key) != ("sweep", scenario.task.domain.snr_key)
+    ]
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
@@ -100,13 +111,14 @@ def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 def _assign(document: dict[str, Any], key: str, value: Any) -> None:
     """A key without its table goes where the file has it, or else where it belongs."""
-    snr_key = task_of(document).domain.snr_key
+    task = task_of(document)
+    snr_key, tables = task.domain.snr_key, tables_of(task)
     table, _, name = key.rpartition(".")
     if not table and name not in ("title", "paper", "task"):
         has_it = [table for table in ("sweep", "target") if name in document.get(table, {})]
-        owns_it = [table for table, model in TABLES.items() if name in model.model_fields and name != snr_key]
+        owns_it = [table for table, model in tables.items() if name in model.model_fields and name != snr_key]
         table = [*has_it, *owns_it, "source"][0]
     place = document.setdefault(table, {}) if table else document
     if not isinstance(place, dict):
-        raise BadInput(f"{key}: '{table}' is not a table. Use source, target, sweep, {', '.join(TABLES)}.")
+        raise BadInput(f"{key}: '{table}' is not a table. Use source, target, sweep, {', '.join(tables)}.")
     place[name] = value

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,11 +9,13 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from ..errors import BadInput, suggest
-from ..tasks import PROFILES, TASKS
-from ..tasks.task import Domain, Metric, Table, Task, TrainingSet
+from ..core.domain import Domain, Table, Train, TrainingSet
+from ..core.errors import BadInput, suggest
+from ..core.task import PROFILES, Metric, Task
+from ..core.values import explain
+from ..plugins.tasks import TASKS
 from .scenario import Condition, Scenario, StopRule
-from .tables import BUDGET_KEYS, MOST_CURVES, MOST_POINTS, TABLES, Goal, Header, Stop, Train
+from .tables import MOST_CURVES, MOST_POINTS, Goal, Header, Stop, tables_of
 
 TableType = TypeVar("TableType", bound=Table)
 DEFAULT_GOAL = 1e-2
@@ -31,6 +32,7 @@ def resolve(name: str, document: dict[str, Any], profile: str, origin: str, fold
 
 
 def task_of(document: dict[str, Any]) -> Task:
+    """The task that a scenario file names."""
     name = _checked(Header, document, "").task.lower()
     if name not in TASKS:
         raise BadInput(f"task: unknown task '{name}'. {suggest(name, TASKS)}")
@@ -39,16 +41,16 @@ def task_of(document: dict[str, Any]) -> Task:
 
 def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) -> Scenario:
     task = task_of(document)
-    domains = {role: task.domain.as_meant(document.get(role, {}), folder) for role in ("source", "target")}
+    domains = {role: task.domain.normalise(document.get(role, {}), folder) for role in ("source", "target")}
     swept = document.get("sweep", {})
-    sizes = {name: _for_profile(name, document.get(name, {}), profile, swept) for name in ("train", "stop")}
+    sizes = {name: _for_profile(task, name, document.get(name, {}), profile, swept) for name in ("train", "stop")}
     header = Header.model_validate(document | domains | sizes)
     sweep = dict(header.sweep)
     apply_to = str(sweep.pop("apply_to", "target")).lower()
     if apply_to not in ("target", "both"):
         raise BadInput('sweep.apply_to: use "target" or "both".')
     axes = _axes(task, header, sweep)
-    _check_train(task, header.train, sweep)
+    _check_budget(task, header.train, sweep)
     conditions = []
     for values in itertools.product(*reversed(axes.values())):
         point = dict(zip(reversed(axes), values, strict=True)) if sweep else {}
@@ -66,6 +68,7 @@ def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) ->
         profile=profile,
         axis=axis,
         curve_key=curve_key[0] if curve_key else None,
+        sweeps_source=apply_to == "both" and bool(sweep),
         conditions=tuple(conditions),
         stop=_stop_rule(task, profile, _checked(Stop, header.stop, "stop")),
         metric=metric,
@@ -76,14 +79,14 @@ def _resolve(name: str, document: dict[str, Any], profile: str, folder: Path) ->
     )
 
 
-def _for_profile(name: str, table: dict[str, Any], profile: str, swept: Iterable[str]) -> dict[str, Any]:
+def _for_profile(task: Task, name: str, table: dict[str, Any], profile: str, swept: Iterable[str]) -> dict[str, Any]:
     """A sub-table such as [stop.quick] holds for that profile alone, and gives way to all else that the file states."""
     for other in PROFILES:
-        _checked(TABLES[name], table.get(other, {}), f"{name}.{other}")
+        _checked(tables_of(task)[name], table.get(other, {}), f"{name}.{other}")
     own = {key: value for key, value in table.items() if key not in PROFILES}
-    _checked(TABLES[name], own, name)
+    _checked(tables_of(task)[name], own, name)
     stated = {*own, *swept}
-    replaced = BUDGET_KEYS if stated & set(BUDGET_KEYS) else ()
+    replaced = task.train.budget_keys if stated & set(task.train.budget_keys) else ()
     sizes = {key: value for key, value in table.get(profile, {}).items() if key not in replaced} | own
     if "max_frames" in sizes and "max_frames" not in own:
         sizes["max_frames"] = max(sizes["max_frames"], own.get("min_frames") or 0)
@@ -95,7 +98,7 @@ def _axes(task: Task, header: Header, sweep: dict[str, Any]) -> dict[str, list[A
     snr_key = task.domain.snr_key
     if len(sweep) > 2:
         raise BadInput(f"sweep: it has {len(sweep)} keys. Keep one for the axis, and at most one more for the curves.")
-    known = [*task.domain.model_fields, *(BUDGET_KEYS if task.has_target_budget else ())]
+    known = [*task.domain.model_fields, *task.train.budget_keys]
     axes = {}
     for key, most in zip(sorted(sweep, key=lambda key: key != snr_key), (MOST_POINTS, MOST_CURVES), strict=False):
         values = sweep[key] if isinstance(sweep[key], list) else [sweep[key]]
@@ -113,15 +116,9 @@ def _axes(task: Task, header: Header, sweep: dict[str, Any]) -> dict[str, list[A
     return axes or {snr_key: [None]}
 
 
-def _check_train(task: Task, train: dict[str, Any], sweep: dict[str, Any]) -> None:
-    for other in TASKS.values():
-        if other.domain.snr_key in train and other is not task:
-            raise BadInput(f"train.{other.domain.snr_key}: in the {task.name} task this key is {task.domain.snr_key}.")
-    budgets = [
-        f"{name}.{key}" for name, table in (("train", train), ("sweep", sweep)) for key in BUDGET_KEYS if key in table
-    ]
-    if budgets and not task.has_target_budget:
-        raise BadInput(f"{budgets[0]}: this task adapts on each frame's pilots. Set pilots instead.")
+def _check_budget(task: Task, train: dict[str, Any], sweep: dict[str, Any]) -> None:
+    tables = {"train": train, "sweep": sweep}
+    budgets = [f"{name}.{key}" for name, table in tables.items() for key in task.train.budget_keys if key in table]
     if len(budgets) > 1:
         raise BadInput(f"{budgets[0]}: {budgets[1]} sets the budget too. Keep one of them.")
 
@@ -130,9 +127,9 @@ def _training_sets(
     task: Task, header: Header, profile: str, point: dict[str, Any], *, both: bool
 ) -> tuple[TrainingSet, TrainingSet]:
     snr_key = task.domain.snr_key
-    swept = {key: value for key, value in point.items() if key not in BUDGET_KEYS}
-    budget = {key: value for key, value in point.items() if key in BUDGET_KEYS}
-    train = _checked(Train, header.train | budget, "train", swept=budget)
+    swept = {key: value for key, value in point.items() if key not in task.train.budget_keys}
+    budget = {key: value for key, value in point.items() if key not in swept}
+    train = _checked(task.train, header.train | budget, "train", swept=budget)
     source_keys = header.source | (swept if both else {})
     target_keys = header.source | header.target | swept
     source = _checked(task.domain, source_keys, "source", swept=swept if both else {})
@@ -144,17 +141,16 @@ def _training_sets(
         target = target.model_copy(update={snr_key: math.inf})  # no noise is added
 
     def snr_range(domain: Domain, stated: bool) -> tuple[float, float]:
-        low, high = getattr(train, snr_key) or ((domain.snr,) * 2 if stated else task.training_snr_db)
+        low, high = getattr(train, snr_key, None) or ((domain.snr,) * 2 if stated else task.training_snr_db)
         if low > high:
             raise BadInput(f"train.{snr_key}: give the lower end first.")
         return float(low), float(high)
 
     source_frames = train.source_frames or task.profiles[profile].source_frames
-    target_frames = train.target_frames or max(1, round(source_frames * train.target_percent / 100))
     target_states_snr = snr_key in target_keys and (both or snr_key not in swept)
     return (
         TrainingSet(source, source_frames, snr_range(source, snr_key in source_keys)),
-        TrainingSet(target, target_frames, snr_range(target, target_states_snr)),
+        TrainingSet(target, train.budget(source_frames), snr_range(target, target_states_snr)),
     )
 
 
@@ -210,26 +206,17 @@ def _checked(
 
 
 def _explain(model: type[Table], key: str, error: ErrorDetails) -> str:
-    value = error["input"]
-    match error["type"]:
-        case "extra_forbidden":
-            return _explain_unknown(model, key)
-        case "missing":
-            return f"it is missing. {model.model_fields[key].description}"
-        case "value_error":
-            return str(error["ctx"]["error"])
-        case "literal_error":
-            choices = re.findall("'(.+?)'", error["ctx"]["expected"])
-            return f"unknown value {value!r}. {suggest(str(value), choices)}"
-    message = re.sub(r"^(Tuple|List|Value)", "It", error["msg"].replace(" after validation", "")).replace("Input", "It")
-    return f"{value!r:.80} is not allowed. {message.replace('dictionary', 'table')}."
-
-
-def _explain_unknown(model: type[Table], key: str) -> str:
-    homes: dict[str, type[Table]] = {f"[{name}]": table for name, table in TABLES.items()}
-    homes |= {f"[source] or [target] of the {task.name} task": task.domain for task in TASKS.values()}
-    homes["the top of the file, before any table"] = Header
-    for home, table in reversed(homes.items()):
+    if error["type"] == "missing":
+        return f"it is missing. {model.model_fields[key].description}"
+    if error["type"] != "extra_forbidden":
+        return explain(error)
+    homes: dict[str, type[Table]] = {"the top of the file, before any table": Header, "[stop]": Stop, "[goal]": Goal}
+    for task in sorted(TASKS.values(), key=lambda task: model not in (task.domain, task.train)):
+        if issubclass(model, Train) and key in task.train.model_fields:
+            return f"this key belongs to the {task.name} task. Choose from: {', '.join(model.model_fields)}."
+        homes[f"[source] or [target] of the {task.name} task"] = task.domain
+        homes[f"[train] of the {task.name} task"] = task.train
+    for home, table in homes.items():
         if key in table.model_fields:
             return f"this key belongs in {home}."
     return f"unknown key. {suggest(key, model.model_fields)}"

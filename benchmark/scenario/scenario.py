@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..tasks.task import Domain, Metric, Task, TrainingSet
+from ..core.domain import Domain, TrainingSet
+from ..core.task import Metric, Task
 
 
 @dataclass(frozen=True)
 class StopRule:
+    """The [stop] table, with the profile's sizes filled in."""
+
     block_errors: int
     min_frames: int
     max_frames: int
@@ -20,10 +23,12 @@ class Condition:
     """One point of one curve."""
 
     curve: float | None
+    """The value of the sweep's second key, if it has one."""
     x: float
+    """The value on the axis."""
     source: TrainingSet
     target: TrainingSet
-    """Its domain, at that domain's own SNR, is the one that is scored."""
+    """Its domain, at that domain's own SNR, is the one that is scored. Its frames are the budget, which may be 0."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,18 @@ class Scenario:
     task: Task
     profile: str
     axis: str
+    """The swept key."""
     curve_key: str | None
+    """A second swept key, each of whose values is a curve."""
+    sweeps_source: bool
+    """Whether the swept keys change the source domain too."""
     conditions: tuple[Condition, ...]
     stop: StopRule
     metric: Metric
     goal: float
+    """The error rate whose SNR is the headline."""
     floor: float
+    """Lower rates count as this one in the mean log rate."""
     document: dict[str, Any]
     """The file's content after `--set`, from which all of the above follows."""
     folder: Path
@@ -67,6 +78,25 @@ class Scenario:
             settings[key] = distinct[0] if len(distinct) == 1 else distinct
         return settings | {"sweep": [key for key in (self.axis, self.curve_key) if key]}
 
+    def settings_without_points(self) -> dict[str, Any]:
+        """What `settings` says beyond the defaults, without the sweep's values and all that follows from them."""
+        snr_key, swept = self.task.domain.snr_key, {self.axis, self.curve_key}
+        roles = ("source", "target") if self.sweeps_source else ("target",)
+        varying = {f"{role}.{key}" for role in roles for key in swept}
+        if swept & set(self.task.train.budget_keys):
+            varying.add("train.target_frames")
+        if self.sweeps_source and snr_key in swept and snr_key not in self.document.get("train", {}):
+            varying |= {f"train.{role}_{snr_key}" for role in roles}
+        settings = self.settings(defaults=False)
+        if (swept - {snr_key}) & set(self.task.domain.model_fields):
+            # Defaults may follow a swept link key, so the keys count as they are stated.
+            settings = {key: value for key, value in settings.items() if key.partition(".")[0] not in roles}
+            for role in roles:
+                stated = getattr(self.conditions[0], role).domain.stated()
+                settings |= {f"{role}.{key}": value for key, value in stated.items()}
+        kept = {key: value for key, value in settings.items() if key not in varying}
+        return kept | ({"sweep.apply_to": "both"} if self.sweeps_source else {})
+
     def differences(self) -> list[tuple[str, Any, Any]]:
         """(key, source value, target value) wherever the two domains differ."""
         settings = self.settings()
@@ -89,6 +119,6 @@ class Scenario:
         for role, data in (("source", condition.source), ("target", condition.target)):
             keys = data.domain.effective().items()
             flat |= {f"{role}.{key}": value for key, value in keys if key != snr_key and usual.get(key) != value}
-            if role == "source" or self.task.has_target_budget:
+            if data.frames:
                 flat |= {f"train.{role}_frames": data.frames, f"train.{role}_{snr_key}": list(data.snr_db)}
         return flat

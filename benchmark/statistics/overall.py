@@ -51,7 +51,7 @@ def overall(standings: Sequence[Standing]) -> list[Overall]:
     results = []
     for label, series in entries.items():
         scores = [standing.find(label) for standing in standings]
-        scores = [s if s and s.series.entry.source_hash == series.entry.source_hash else None for s in scores]
+        scores = [s if s and s.series.records[0].is_same_entry(series.records[0]) else None for s in scores]
         times: dict[str, list[float]] = {}
         for latency in (score.series.records[0].latency for score in scores if score):
             if latency:

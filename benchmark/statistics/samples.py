@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.task import Layout, Metric
 from ..store.tally import Integers, Tally
-from ..tasks.task import Layout, Metric
 
 Floats = NDArray[np.float64]
 
@@ -32,12 +32,12 @@ class Counts:
     @classmethod
     def of(cls, tallies: Sequence[Tally], layout: Layout, metric: Metric) -> "Counts":
         """`tallies` cover the same frames, one for each training seed."""
-        failed = np.concatenate([tally.failed for tally in tallies])
+        failed = np.concatenate([tally.failed for tally in tallies]) // layout.blocks
         errors = np.concatenate([tally.errors for tally in tallies]) if metric == "ber" else np.ones(len(failed))
-        if len(tallies) > 1:
+        if len(tallies) > 1 or layout.blocks > 1:
             failed, owner = np.unique(failed, return_inverse=True)
             errors = np.bincount(owner, errors)
-        sizes = len(tallies) * np.array(layout.bits if metric == "ber" else [1])
+        sizes = len(tallies) * np.array(layout.bits if metric == "ber" else [layout.blocks])
         return cls(tallies[0].frames, failed, errors.astype(float), sizes, len(tallies), layout)
 
     @property

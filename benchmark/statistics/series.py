@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..store.records import Declaration, Record
+from ..core.declaration import Declaration
+from ..core.task import Metric
+from ..store.records import Record
 from ..store.tally import Tally
-from ..tasks.task import Metric
 from .intervals import Estimate, error_rate, seed_margin
 from .samples import Counts
 
@@ -78,6 +79,8 @@ def series_of(records: Iterable[Record]) -> list[Series]:
     by_label: dict[str, list[Record]] = {}
     for record in sorted(records, key=lambda record: (record.entry.label, record.training_seed)):
         seeds = by_label.setdefault(record.entry.label, [])
-        if not seeds or (record.recipe == seeds[0].recipe and record.status != "unfinished"):
+        if not seeds or (
+            record.origin == seeds[0].origin and record.is_same_entry(seeds[0]) and record.status != "unfinished"
+        ):
             seeds.append(record)
     return [Series(tuple(seeds)) for seeds in by_label.values()]

@@ -1,6 +1,6 @@
 """Training losses, as CSV beside the records."""
 
-from ..files import write_atomically
+from ..core.files import write_atomically
 from .folder import Store
 from .records import Board, Record
 

@@ -1,27 +1,29 @@
 """The published records, which ship in the package."""
 
-from pathlib import Path
-
-from ..entries.sources import package_folder
+from ..core.files import package_folder, write_atomically
 from .folder import Store
 from .records import Board, Damaged, Record
 
+PACKAGE = "benchmark.leaderboard"
 
-def published_folder() -> Path:
-    return package_folder("benchmark.leaderboard")
+
+def is_published(store: Store) -> bool:
+    """Whether this is the folder that ships, whose rows are known by their entries' versions."""
+    return store.root.resolve() == package_folder(PACKAGE).resolve()
 
 
 def add_published(store: Store, board: Board) -> None:
     """Copy in the published rows of this table, for the entries that the folder has no record of its own for."""
-    if store.root.resolve() == published_folder().resolve():
+    if is_published(store):
         return
     own = {record.entry.label for record in store.records(board) if record.origin != "published"}
     # A table is known by its identity, so a renamed copy of a scenario finds it too.
-    for path in sorted(published_folder().glob(f"*/records/{board.profile}-{board.table}/*.json")):
+    for path in sorted(package_folder(PACKAGE).glob(f"*/records/{board.profile}-{board.table}/*.json")):
         try:
             record = Record.read(path)
         except Damaged as error:
             store.warn(f"{error}. Install mismatch-bench again.")
             continue
-        if record.entry.label not in own:
-            store.save(board, record.model_copy(update={"origin": "published"}))
+        place = store.path(board, record)
+        if record.entry.label not in own and not (place.exists() and place.read_bytes() == path.read_bytes()):
+            write_atomically(place, path.read_bytes())

@@ -5,24 +5,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
-from ..access import Access
-from ..errors import BadInput
-from ..files import write_atomically
-from ..hashing import Split, digest
-from ..tasks.task import Layout, Metric
+from ..core.declaration import Declaration, Part
+from ..core.errors import BadInput
+from ..core.files import write_atomically
+from ..core.hashing import Split, digest
+from ..core.task import Layout, Metric, Wording
+from . import format_1
 from .tally import Tally
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Damaged(Exception):
-    pass
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    """A stored file is not as it was written."""
 
 
 class Stored(Part):
@@ -36,6 +33,7 @@ class Stored(Part):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """A file of an earlier format is migrated as it is read, and left as it is."""
         try:
             content = json.loads(path.read_bytes())
             version, checksum = content.pop("format"), content.pop("checksum", None)
@@ -47,89 +45,108 @@ class Stored(Part):
         if checksum != digest(content):
             raise Damaged(f"{path} is damaged: its content does not match its checksum")
         try:
-            return cls.model_validate(content)
+            return cls.model_validate(format_1.migrate(content) if version == 1 else content)
         except ValidationError as error:
             raise Damaged(f"{path} is damaged: {error.errors()[0]['loc']} is not valid") from None
 
 
 class Board(Stored):
+    """A table, as it was last asked for. Fields without a docstring are the Scenario's of the same name."""
+
     scenario: str
+    """The scenario's name."""
     title: str
     paper: str
     task: str
+    """The task's name."""
+    wording: Wording
     profile: str
     seed: int
     split: Split
     identity: dict[str, Any]
-    """All that records must agree on to share a table."""
+    """All that records must agree on to share a table. The sweep's points are no part of it."""
+    settings: dict[str, Any] = {}
+    """The same with the sweep's points, by which format 1 named a table."""
     document: dict[str, Any]
     differences: list[tuple[str, Any, Any]]
     axis: str
     axis_is_snr: bool
+    xs: list[float] | None = None
+    """The points that pages show. None stands for all that the records have."""
     curve_key: str | None
+    curves: list[float | None] | None = None
+    """The curves that pages show. None stands for all."""
     metric: Metric
     goal: float
     floor: float
     notes: list[str]
+    """Sentences for the page, on data files and on what the genie does not know."""
 
     @cached_property
     def table(self) -> str:
         return digest(self.identity)[:10]
 
 
-class Declaration(Part):
-    """What an entry says of itself."""
-
-    label: str
-    name: str
-    task: str = ""
-    summary: str = ""
-    parameters: dict[str, Any] = {}
-    access: Access = Access.NONE
-    bound: bool = False
-    whole_frame: bool | None = None
-    frame_share: float = 1.0
-    uses_source: bool = False
-    uses_budget: bool = False
-    author: str = ""
-    paper: str = ""
-    outside_data: str = ""
-    source_hash: str = ""
-
-
 class Environment(Part):
+    """Where a record was computed."""
+
     hardware: str
     versions: dict[str, str]
+    """Of this package and its numerical libraries."""
     harness_hash: str
+    """Of the harness's and the task's numerical code, comments and local names aside."""
+
+    def rounds_like(self, other: "Environment | None") -> bool:
+        """Whether the same arithmetic gives the same digits in both."""
+        if other is None or self.hardware != other.hardware:
+            return False
+        shared = self.versions.keys() & other.versions.keys() - {"mismatch-bench"}
+        return all(self.versions[name] == other.versions[name] for name in shared)
 
 
 class Cost(Part):
+    """What an entry's training took and gave."""
+
     description: str = ""
+    """What the entry's `describe` said."""
     parameters: int = 0
     trainable_parameters: int = 0
     source_frames: int = 0
     target_frames: int = 0
     pretrain_seconds: float | None = None
+    """CPU time on the source domain."""
     adapt_seconds: float | None = None
+    """CPU time on the target budget."""
 
 
 class Latency(Part):
+    """An entry's time on test samples, without link and decoder."""
+
     hardware: str
     median_seconds: float
+    """To decide one sample."""
     p95_seconds: float
     frames_per_second: float
+    """In whole batches, with adaptation."""
     adapt_seconds: float | None
-    """For one frame, where an entry adapts to each."""
+    """For one sample, where an entry adapts to each."""
 
 
 class Point(Part):
+    """One entry's errors at one point of a sweep."""
+
     x: float
     layout: Layout
     errors: list[str]
+    """The lines of a Tally."""
+    finished: bool = True
+    """Whether a stopping rule has ended it."""
+    llr_digest: str = ""
+    """Of the LLRs in the first batch, which is replayed before the counts are reused. Built-in entries have none."""
 
     @cached_property
     def tally(self) -> Tally:
-        return Tally.from_lines(self.errors)
+        return Tally.from_lines(self.errors, self.layout.blocks)
 
 
 class Record(Stored):
@@ -140,31 +157,61 @@ class Record(Stored):
     training_seed: int = 0
     curve: float | None = None
     entry: Declaration
-    status: Literal["complete", "unfinished", "unsupported", "failed"]
+    status: Literal["complete", "unfinished", "unsupported", "failed", "other points"]
+    """The last is given by the store, to a complete record that has none of a board's points."""
     message: str = ""
+    """Why it has no score; or, given by the store to a complete one, what has become of the entry since."""
     origin: Literal["run", "published", "external"] = "run"
     environment: Environment | None = None
+    inputs: dict[str, str] = {}
+    """The digest of each further file that the entry read, under the digest of its path."""
     frame_limit: int | None = None
+    """Where the entry's `frame_share` ended its points early."""
     cost: Cost = Cost()
     latency: Latency | None = None
     points: list[Point] = []
+    """In rising order."""
 
     @property
     def key(self) -> tuple[str, float | None, int]:
         return self.entry.label, self.curve, self.training_seed
 
-    def continues(self, other: "Record") -> bool:
-        """Whether both come from the same code, so that the counts of either may stand for the other's."""
-        return self.origin == "run" and (self.key, self.recipe) == (other.key, other.recipe)
-
     @property
-    def recipe(self) -> tuple[Any, ...]:
-        """Other hardware rounds differently, and so trains other weights."""
-        return self.table, self.origin, self.entry.source_hash, self.entry.parameters, self.environment
+    def is_finished(self) -> bool:
+        return self.status in ("complete", "unsupported")
 
-    def with_longer_points(self, other: "Record") -> "Record":
-        """This record, with the counts of `other` wherever they reach further."""
-        if not (self.points and other.points):
-            return self.model_copy(update={"points": self.points or other.points})
-        pairs = zip(self.points, other.points, strict=True)
-        return self.model_copy(update={"points": [max(pair, key=lambda point: point.tally.frames) for pair in pairs]})
+    def is_same_entry(self, other: "Record") -> bool:
+        """Whether both are results of one entry. A published row is known by its version, and others by their code."""
+        first, second = self.entry, other.entry
+        if (first.label, first.version) != (second.label, second.version):
+            return False
+        if "published" in (self.origin, other.origin) and first.built_in and second.built_in:
+            return True
+        read_alike = all(other.inputs.get(name, content) == content for name, content in self.inputs.items())
+        return (first.source_hash, first.parameters) == (second.source_hash, second.parameters) and read_alike
+
+    def may_continue(self, stored: "Record") -> bool:
+        """Whether nothing that is known before running the entry tells the two apart."""
+        if self.origin != stored.origin or self.origin == "external" or not self.is_same_entry(stored):
+            return False
+        return self.origin == "published" or self.environment == stored.environment
+
+    def continues(self, stored: "Record") -> bool:
+        """Whether the counts of either may stand for the other's."""
+        if not self.may_continue(stored) or (self.environment and not self.environment.rounds_like(stored.environment)):
+            return False
+        digests = {point.x: point.llr_digest for point in stored.points}
+        replays = [digests[point.x] == point.llr_digest for point in self.points if point.x in digests]
+        return self.entry.built_in or (bool(replays) and all(replays) and stored.inputs.items() <= self.inputs.items())
+
+    def with_counts_of(self, other: "Record") -> "Record":
+        """This record, with the counts of `other` wherever they reach further. What was finished stays so."""
+        points = {point.x: point for point in other.points}
+        for point in self.points:
+            pair = point, points.get(point.x, point)
+            longer = max(pair, key=lambda each: each.tally.frames)
+            points[point.x] = longer.model_copy(update={"finished": any(each.finished for each in pair)})
+        update: dict[str, Any] = {"points": [points[x] for x in sorted(points)]}
+        if other.status == "complete" and not self.is_finished:
+            update |= {"status": "complete", "message": ""}
+        return self.model_copy(update=update | {"latency": self.latency or other.latency})

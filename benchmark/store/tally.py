@@ -1,4 +1,4 @@
-"""The bit errors of each frame at one point, and their text form."""
+"""The bit errors of each block at one point, and their text form."""
 
 from dataclasses import dataclass, field
 
@@ -15,42 +15,51 @@ def _none() -> Integers:
 
 @dataclass(frozen=True)
 class Tally:
-    """Of the first `frames` test frames, those numbered `failed` had `errors` bit errors, and the others none."""
+    """In the first `frames` test samples, the blocks numbered `failed` had `errors` bit errors, and the others none.
+
+    Block b of sample s has the number s x `blocks` + b.
+    """
 
     frames: int = 0
     failed: Integers = field(default_factory=_none)
     errors: Integers = field(default_factory=_none)
+    blocks: int = 1
 
     @classmethod
-    def of(cls, errors_per_frame: Integers) -> "Tally":
-        failed = np.flatnonzero(errors_per_frame)
-        return cls(len(errors_per_frame), failed, errors_per_frame[failed].astype(np.int64))
+    def of(cls, errors: Integers) -> "Tally":
+        """From bit errors [samples, blocks], or [samples] of one block each."""
+        failed = np.flatnonzero(errors)
+        return cls(len(errors), failed, errors.ravel()[failed].astype(np.int64), int(np.prod(errors.shape[1:])))
 
     @classmethod
     def join(cls, parts: list["Tally"]) -> "Tally":
-        starts = np.cumsum([0, *(part.frames for part in parts)])
-        failed = [part.failed + start for part, start in zip(parts, starts, strict=False)]
-        return cls(int(starts[-1]), np.concatenate(failed), np.concatenate([part.errors for part in parts]))
+        """One part after the other."""
+        blocks, starts = parts[-1].blocks, np.cumsum([0, *(part.frames for part in parts)])
+        failed = [part.failed + start * blocks for part, start in zip(parts, starts, strict=False)]
+        return cls(int(starts[-1]), np.concatenate(failed), np.concatenate([part.errors for part in parts]), blocks)
 
     def between(self, start: int, stop: int) -> "Tally":
+        """Samples `start` to `stop`, as far as there are any."""
         stop = min(stop, self.frames)
-        kept = slice(*np.searchsorted(self.failed, [start, stop]))
-        return Tally(stop - start, self.failed[kept] - start, self.errors[kept])
+        kept = slice(*np.searchsorted(self.failed, [start * self.blocks, stop * self.blocks]))
+        return Tally(stop - start, self.failed[kept] - start * self.blocks, self.errors[kept], self.blocks)
 
     def dense(self) -> Integers:
-        errors = np.zeros(self.frames, np.int64)
+        """[samples x blocks] bit errors."""
+        errors = np.zeros(self.frames * self.blocks, np.int64)
         errors[self.failed] = self.errors
         return errors
 
     def to_lines(self) -> list[str]:
-        """A positive number is one frame's errors, and -n stands for n frames without any."""
-        gaps = np.diff(self.failed, prepend=-1, append=self.frames) - 1
+        """A positive number is one block's errors, and -n stands for n blocks without any."""
+        gaps = np.diff(self.failed, prepend=-1, append=self.frames * self.blocks) - 1
         tokens = np.stack([-gaps, np.append(self.errors, 0)], 1).ravel()
         words = list(map(str, tokens[tokens != 0].tolist()))
         return [" ".join(words[at : at + TOKENS_PER_LINE]) for at in range(0, len(words), TOKENS_PER_LINE)]
 
     @classmethod
-    def from_lines(cls, lines: list[str]) -> "Tally":
+    def from_lines(cls, lines: list[str], blocks: int = 1) -> "Tally":
+        """The reverse of `to_lines`."""
         tokens = np.array(" ".join(lines).split(), np.int64)
         ends = np.cumsum(np.where(tokens < 0, -tokens, 1))
-        return cls(int(ends[-1]) if len(ends) else 0, ends[tokens > 0] - 1, tokens[tokens > 0])
+        return cls(int(ends[-1]) // blocks if len(ends) else 0, ends[tokens > 0] - 1, tokens[tokens > 0], blocks)

@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from ..link import complex_normal, phasor, power
+from ...phy.signals import complex_normal, phasor, power
 
 OFDM_SIZE, OFDM_PREFIX, OFDM_CARRIERS = 64, 16, 52
 

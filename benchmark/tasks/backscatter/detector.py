@@ -6,8 +6,8 @@ from typing import ClassVar
 from numpy import ndarray
 from torch import Tensor
 
-from ...access import Access
-from ...entries.entry import Entry
+from ...core.access import Access
+from ...core.entry import Entry, Stopwatch
 from .frames import Frames
 
 
@@ -16,7 +16,7 @@ class Detector(Entry):
 
     task: ClassVar = "backscatter"
     access: ClassVar[Access] = Access.LABELLED
-    whole_frame: ClassVar[bool | None] = True
+    whole_frame: ClassVar[bool] = True
     """Set it to False if a symbol's LLR depends on no other data symbol."""
 
     def adapt(self, frames: Frames) -> None:
@@ -26,12 +26,14 @@ class Detector(Entry):
     def detect(self, frames: Frames) -> Tensor | ndarray:
         """[F, D] LLRs, log P(1)/P(0). A frame's LLRs must not depend on the other frames."""
 
-    def _see_frames(self, batch: Frames) -> None:
-        self.adapt(batch.without("data_samples"))
-
-    def _llr(self, batch: Frames) -> Tensor | ndarray:
+    def score_batch(self, batch: Frames, adapting: Stopwatch) -> Tensor | ndarray:
+        """`adapt` on the pilots, then `detect`."""
+        if type(self).adapt is not Detector.adapt:
+            with adapting():
+                self.adapt(batch.without("data_samples"))
         return self.detect(batch)
 
     @classmethod
-    def _adapts_to_frames(cls) -> bool:
-        return cls.adapt is not Detector.adapt
+    def board_columns(cls) -> dict[str, str]:
+        """Whether it needs the whole frame before it decides."""
+        return {"Decides": "per frame" if cls.whole_frame else "per symbol"}

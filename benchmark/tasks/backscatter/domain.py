@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ...errors import suggest
-from ..task import SNR_LIMITS_DB, Domain
+from ...core.domain import Domain, Snr
+from ...core.errors import suggest
 
 FRAME_SAMPLES = 5000
 LARGEST_FRAME = 2**22
@@ -22,7 +22,7 @@ class BackscatterDomain(Domain):
     framing_keys: ClassVar[tuple[str, ...]] = ("symbols_per_frame",)
     file_keys: ClassVar[tuple[str, ...]] = ("recording", "labels")
 
-    snr_db: Annotated[float, Field(ge=SNR_LIMITS_DB[0], le=SNR_LIMITS_DB[1])] = 10.0
+    snr_db: Snr = 10.0
     """Mean SNR of the direct path at one antenna."""
     ambient: str = "qpsk"
     """The ambient source: `bpsk`, `qpsk`, any PSK order (`8psk`) or QAM order that is a power of two (`16qam`,

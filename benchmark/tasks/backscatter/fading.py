@@ -5,11 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from ..link import complex_normal, phasor
+from ...phy.fading import rayleigh_gains
+from ...phy.signals import complex_normal, phasor
 from .domain import BackscatterDomain
-
-# Enough for the autocorrelation to equal J0 to rounding, at the largest Doppler that a scenario may set.
-DOPPLER_LINES = 32
 
 
 def draw_channels(domain: BackscatterDomain, frames: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -28,17 +26,5 @@ def draw_channels(domain: BackscatterDomain, frames: int, generator: torch.Gener
 
 def draw_scattering(domain: BackscatterDomain, frames: int, generator: torch.Generator) -> Tensor:
     """[frames, T or 1, M], each element CN(0, 1)."""
-    if domain.doppler_cycles_per_frame:
-        shifts = domain.doppler_cycles_per_frame * torch.cos(
-            (torch.arange(DOPPLER_LINES) + 0.5) * math.pi / DOPPLER_LINES
-        )
-        times = torch.arange(domain.frame_symbols) / domain.frame_symbols
-        lines = phasor(2 * math.pi * torch.outer(times, shifts)) / math.sqrt(DOPPLER_LINES)
-        gains = lines @ complex_normal(frames, DOPPLER_LINES, domain.antennas, generator=generator)
-    else:
-        gains = complex_normal(frames, 1, domain.antennas, generator=generator)
-    if domain.spatial_correlation:
-        elements = torch.arange(domain.antennas, dtype=torch.float64)
-        correlation = domain.spatial_correlation ** (elements[:, None] - elements).abs()
-        gains = gains @ torch.linalg.cholesky(correlation).T.to(gains.dtype)
-    return gains
+    shape = (frames, domain.frame_symbols, domain.antennas)
+    return rayleigh_gains(*shape, domain.doppler_cycles_per_frame, domain.spatial_correlation, generator)

@@ -4,8 +4,11 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from ...access import Access
-from ..batch import Batch
+from ...core.access import Access
+from ...core.batch import Batch
+
+BATCH_FRAMES = 16
+BATCH_SAMPLES = 2**21
 
 
 class Frames(Batch):
@@ -41,8 +44,8 @@ class Frames(Batch):
     }
 
     @property
-    def llrs_per_frame(self) -> int:
-        return self.data_samples.shape[1]
+    def llr_shape(self) -> tuple[int, ...]:
+        return self.data_samples.shape[:2]
 
     @classmethod
     def split(cls, samples: Tensor, bits: Tensor, pilots: int) -> "Frames":
@@ -56,5 +59,19 @@ class Frames(Batch):
 
 
 def sample_covariance(samples: Tensor) -> Tensor:
-    """[..., M, N] to X X^H / N, [..., M, M]."""
+    """[..., M, N] to X X^H / N, [..., M, M].
+
+    >>> sample_covariance(torch.tensor([[1j, -1j]]))
+    tensor([[1.+0.j]])
+    """
     return samples @ samples.mH / samples.shape[-1]
+
+
+def batch_frames(frame_samples: int) -> int:
+    """The frames in a batch, for frames of this many samples over all antennas."""
+    return max(1, min(BATCH_FRAMES, BATCH_SAMPLES // frame_samples))
+
+
+def decision_errors(bits: Tensor, llr: Tensor) -> Tensor:
+    """[F, 1] errors of `llr` [F, D] against the last D of `bits`."""
+    return ((llr.cpu() > 0) != bits[: len(llr), -llr.shape[1] :].bool()).sum(1, keepdim=True)

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ..link import phasor, power
+from ...phy.signals import phasor, power
 from .domain import BackscatterDomain
 
 

@@ -8,17 +8,15 @@ import torch
 from numba import njit
 from torch import Tensor
 
-from ...hashing import Stream
-from ..exact import scaled, times
-from ..link import Link, generator, normal_pairs, phasor
+from ...core.hashing import Stream
+from ...core.link import Link, generator
+from ...phy.exact import scaled, times
+from ...phy.signals import normal_pairs, phasor
 from . import impairments
 from .ambient import constellation, draw_ambient
 from .domain import BackscatterDomain
 from .fading import draw_channels, draw_scattering
-from .frames import Frames
-
-BATCH_FRAMES = 16
-BATCH_SAMPLES = 2**21
+from .frames import Frames, batch_frames, decision_errors
 
 
 @dataclass(frozen=True)
@@ -108,18 +106,3 @@ def _superpose(
                     gain = gains[f, t, ray, m]
                     for n in range(length):
                         samples[f, t, m, n] += times(gain, waves[f, t, ray, n])
-
-
-def batch_frames(frame_samples: int) -> int:
-    return max(1, min(BATCH_FRAMES, BATCH_SAMPLES // frame_samples))
-
-
-def decision_errors(bits: Tensor, llr: Tensor) -> Tensor:
-    """[F] errors of `llr` [F, D] against the last D of `bits`."""
-    return ((llr.cpu() > 0) != bits[: len(llr), -llr.shape[1] :].bool()).sum(1)
-
-
-def build_link(domain: BackscatterDomain) -> Link:
-    from .recorded_link import RecordedLink
-
-    return RecordedLink.of(domain) if domain.is_recorded else BackscatterLink(domain)

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...errors import BadInput
-from ...files import locate
+from ...core.errors import BadInput
+from ...core.files import locate
+from ...core.hashing import Stream
+from ...core.link import Link, generator
+from ...core.task import Layout
 from ...formats.labels import Label, check_labels, read_labels
 from ...formats.recordings import Recording, open_recording
-from ...hashing import Stream
-from ..link import Link, add_noise, generator, normal_pairs
-from ..task import Layout
+from ...phy.signals import add_noise, normal_pairs
 from .domain import LARGEST_FRAME, BackscatterDomain
-from .frames import Frames
-from .link import batch_frames, decision_errors
+from .frames import Frames, batch_frames, decision_errors
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..task import SNR_LIMITS_DB, Domain
+from ...core.domain import Domain, Snr
+from ...phy.radio import SITE_MODELS, WAVELENGTH_M
 
 SYMBOLS = 14
-CARRIER_HZ = 3.5e9
-WAVELENGTH_M = 299_792_458.0 / CARRIER_HZ
 PROFILE_SPEED_MPS = 10.0
 BITS_PER_SYMBOL = {"qpsk": 2, "16qam": 4, "64qam": 6, "256qam": 8}
-SITE_MODELS = ("umi", "uma")
 # Doppler over subcarrier spacing, up to which the time-domain link's interpolation stays below -60 dB.
 LARGEST_DOPPLER = 0.2
 
@@ -38,7 +36,7 @@ class OfdmDomain(Domain):
     snr_key: ClassVar[str] = "ebno_db"
     file_keys: ClassVar[tuple[str, ...]] = ("channel_file", "pilot_file")
 
-    ebno_db: Annotated[float, Field(ge=SNR_LIMITS_DB[0], le=SNR_LIMITS_DB[1])] = 2.0
+    ebno_db: Snr = 2.0
     """Eb/N0 at one antenna. Pilots, guards and cyclic prefix are not charged to it."""
     modulation: Literal["qpsk", "16qam", "64qam", "256qam"] = "qpsk"
     """With the 5G bit mapping."""

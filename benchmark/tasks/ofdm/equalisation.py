@@ -3,12 +3,17 @@
 import torch
 from torch import Tensor
 
+from ...phy.qam import demap
 from .grids import Grids
-from .qam import demap
 
 
 def pilot_estimates(grids: Grids) -> tuple[Tensor, Tensor]:
-    """The [pilot symbols] indices, and the least-squares channel on them, [B, A, pilot symbols, K], zero on guards."""
+    """The [pilot symbols] indices, and the least-squares channel on them, [B, A, pilot symbols, K], zero on guards.
+
+    >>> pilots = torch.tensor([[0j], [1j]])
+    >>> pilot_estimates(Grids(y=2 * pilots[None, None], pilots=pilots))
+    (tensor([1]), tensor([[[[2.+0.j]]]]))
+    """
     symbols = (grids.pilots != 0).any(1).nonzero()[:, 0]
     return symbols, grids.y[:, :, symbols] * grids.pilots[symbols].conj()
 
@@ -18,6 +23,11 @@ def combine_and_demap(grids: Grids, channel: Tensor, variance: Tensor) -> Tensor
 
     `variance` is [B], or broadcasts against `channel`. With one stream and white noise, LMMSE equalisation is
     maximum-ratio combining, and gives the same LLRs.
+
+    >>> channel = torch.ones(1, 2, 1, 1, dtype=torch.complex64)
+    >>> grids = Grids(y=channel * (1 - 1j) / 2**0.5, data_mask=torch.tensor([[True]]), bits_per_symbol=2)
+    >>> combine_and_demap(grids, channel, torch.ones(1))
+    tensor([[-4.0000,  4.0000]])
     """
     variance = variance.view(-1, 1, 1, 1) if variance.ndim == 1 else variance
     weights = torch.view_as_complex(torch.view_as_real(channel.conj().resolve_conj()) / variance[..., None])

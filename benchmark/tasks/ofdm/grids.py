@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from ...access import Access
-from ..batch import Batch
-from .ldpc import LdpcCode
-from .qam import modulate
+from ...core.access import Access
+from ...core.batch import Batch
+from ...phy.ldpc import LdpcCode
+from ...phy.qam import modulate
 
 
 def fill_grids(pilots: Tensor, data_mask: Tensor, bits: Tensor, bits_per_symbol: int) -> Tensor:
@@ -40,8 +40,8 @@ class Grids(Batch):
     needs: ClassVar = {"bits": Access.LABELLED, "channel": Access.CHANNEL, "true_noise_variance": Access.CHANNEL}
 
     @property
-    def llrs_per_frame(self) -> int:
-        return self.code.n
+    def llr_shape(self) -> tuple[int, ...]:
+        return len(self), self.code.n
 
     def sent_symbols(self) -> Tensor:
         """[B, S, K], pilots included. In labelled training grids only."""

@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ...errors import BadInput
-from ...files import locate
+from ...core.errors import BadInput
+from ...core.files import locate
+from ...core.hashing import Stream, derive_seed
+from ...core.link import Link, generator
+from ...core.task import Layout
 from ...formats.arrays import choose, open_arrays
-from ...hashing import Stream, derive_seed
-from ..link import Link, add_noise, generator, normal_pairs
-from ..task import Layout
+from ...phy.amplifier import amplify
+from ...phy.channels import Mixture, Paths
+from ...phy.ldpc import ldpc_code
+from ...phy.qam import constellation
+from ...phy.signals import add_noise, normal_pairs
 from . import time_domain
-from .amplifier import amplify
-from .channels import Mixture, Paths
 from .domain import SYMBOLS, OfdmDomain
 from .grids import Grids, fill_grids
-from .ldpc import ldpc_code
 from .measured import MeasuredChannels
-from .qam import constellation
 
 BATCH_GRIDS = 64
 BATCH_ELEMENTS = 2**21
@@ -40,7 +41,7 @@ class OfdmLink(Link):
         self.code = ldpc_code(domain.info_bits, domain.coded_bits)
         self.batch_size = min(BATCH_GRIDS, BATCH_ELEMENTS // (domain.antennas * SYMBOLS * domain.subcarriers))
         self.bits_per_frame = self.code.k
-        self._channels = MeasuredChannels(domain) if domain.is_measured else Mixture(domain)
+        self._channels = MeasuredChannels(domain) if domain.is_measured else Mixture(domain.channel, domain)
         self._used = torch.zeros(SYMBOLS, domain.subcarriers, dtype=torch.bool)
         self._used[:, domain.used_carriers] = True
         self.data_mask = self._used.clone()
@@ -102,7 +103,7 @@ class OfdmLink(Link):
 
     def count_errors(self, drawn: DrawnGrids, llr: Tensor) -> Tensor:
         decoded = self.code.decode(llr).info_bits.cpu()
-        return (decoded ^ drawn.info_bits[: len(llr)]).sum(1, dtype=torch.int32)
+        return (decoded ^ drawn.info_bits[: len(llr)]).sum(1, keepdim=True, dtype=torch.int32)
 
 
 def _pilots(domain: OfdmDomain, positions: Tensor) -> Tensor:

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...errors import BadInput
-from ...files import locate
+from ...core.errors import BadInput
+from ...core.files import locate
+from ...core.hashing import Stream
+from ...core.link import generator
 from ...formats.channel_files import read_channels
-from ...hashing import Stream
-from ..link import generator, phasor, power
+from ...phy.signals import phasor, power
 from .domain import SYMBOLS, OfdmDomain
 
 FEWEST_RUNS = 5

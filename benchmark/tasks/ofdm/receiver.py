@@ -7,10 +7,11 @@ import torch
 from numpy import ndarray
 from torch import Tensor, nn
 
-from ...access import Access
-from ...entries.data import TrainingData
-from ...entries.entry import Entry
-from ...errors import NotSupported
+from ...core.access import Access
+from ...core.entry import Entry, Stopwatch
+from ...core.errors import NotSupported
+from ...core.hashing import Role
+from ...training.data import TrainingData
 from .grids import Grids
 
 
@@ -34,13 +35,15 @@ class Receiver(Entry):
         """Optional, for `benchmark adapt`: a module that maps `y` and `noise_variance` of such grids to their LLRs."""
         raise NotSupported("it has no standalone form")
 
-    def _see_budget(self, target: TrainingData[Grids]) -> None:
-        self.adapt(target)
+    @classmethod
+    def training_stages(cls) -> dict[Role, str]:
+        """`pretrain`, and then `adapt` where the receiver has it and has access to the target."""
+        stages = super().training_stages()
+        if cls.adapt is not Receiver.adapt and cls.access != Access.NONE:
+            stages["target"] = "adapt"
+        return stages
 
-    def _llr(self, batch: Grids) -> Tensor | ndarray:
+    def score_batch(self, batch: Grids, adapting: Stopwatch) -> Tensor | ndarray:
+        """`receive`, without gradients."""
         with torch.no_grad():
             return self.receive(batch)
-
-    @classmethod
-    def _uses_budget(cls) -> bool:
-        return cls.adapt is not Receiver.adapt and cls.access != Access.NONE

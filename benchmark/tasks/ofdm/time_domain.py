@@ -11,8 +11,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from ..link import phasor
-from .channels import Paths
+from ...phy.channels import Paths
+from ...phy.signals import phasor
 from .domain import SYMBOLS, OfdmDomain
 
 NODES = 5

@@ -1,0 +1,71 @@
+"""`benchmark list` and `benchmark show`."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+
+from ..evaluation.jobs import Inspect
+from ..execution.executors import LocalPool
+from ..execution.roster import as_entrant
+from ..execution.worker import Limits
+from ..plugins.registry import known_entries
+from ..report import text
+from ..report.document import Block, Cell, Heading, Paragraph, Table
+from ..scenario.loading import built_in_scenarios, load_scenarios
+from ..scenario.scenario import Scenario
+
+IMPORT_SECONDS = 60
+
+
+def _table(headers: list[str], rows: list[list[str]]) -> Table:
+    return Table("", headers, [list(map(Cell, row)) for row in rows])
+
+
+def listing() -> Iterator[Block]:
+    """All scenarios and entries. Entries are imported in a worker, so that a broken one is only listed as that."""
+    specs = known_entries()
+    with contextlib.closing(LocalPool(1, Limits(IMPORT_SECONDS))) as pool:
+        futures = [pool.submit(Inspect(spec), {}, lambda notice: None) for spec in specs]
+        scenarios = load_scenarios(built_in_scenarios())
+        yield Heading(1, "Scenarios")
+        yield _table(["Name", "Task", "Title"], [[each.name, each.task.name, each.title] for each in scenarios])
+        entrants = [as_entrant(spec, future.result()) for spec, future in zip(specs, futures, strict=True)]
+    uses, rows = Counter((each.spec.name, each.declaration.task) for each in entrants), []
+    for entrant in entrants:
+        entry, about = entrant.declaration, entrant.declaration.summary
+        if entrant.failure:
+            about = f"Cannot be loaded from {entrant.spec.origin}: {entrant.failure.message.splitlines()[-1]}"
+        elif uses[entry.name, entry.task] > 1:
+            about = f"Its name is used twice, so it cannot run; this one is {entrant.spec.origin}."
+        parameters = ", ".join(f"{key}={text.setting(value)}" for key, value in entry.parameters.items())
+        rows.append(
+            [
+                Cell(entry.name),
+                Cell(entry.task),
+                Cell("" if entrant.failure else entry.access),
+                Cell(about, parameters and f"[{parameters}]"),
+            ]
+        )
+    yield Heading(1, "Entries")
+    yield Table("", ["Name", "Task", "Access", "What it is [parameters]"], rows)
+
+
+def description(scenario: Scenario) -> Iterator[Block]:
+    """A scenario's resolved settings."""
+    yield Heading(1, f"{scenario.name}{': ' if scenario.title else ''}{scenario.title}")
+    yield Paragraph(f"It matches {scenario.paper}." if scenario.paper else "It matches no published figure.")
+    settings, differing = scenario.settings(), [key for key, _, _ in scenario.differences()]
+    yield Paragraph(f"What differs: {', '.join(differing) or 'nothing; source and target are the same'}.")
+    rows = []
+    for key in scenario.task.domain.model_fields:
+        values = settings.get(f"source.{key}"), settings.get(f"target.{key}")
+        if values != (None, None):
+            remark = "swept" if key in settings["sweep"] else "differs" if key in differing else ""
+            rows.append([key, *map(text.setting, values), remark])
+    yield _table(["Key", "Source", "Target", ""], rows)
+    others = {key: value for key, value in settings.items() if key.startswith("train.")}
+    others |= {f"stop.{key}": value for key, value in vars(scenario.stop).items()}
+    others |= {f"goal.{scenario.metric}": scenario.goal, "goal.floor": scenario.floor}
+    yield _table(
+        [f"Profile {scenario.profile}", "Value"], [[key, text.setting(value)] for key, value in others.items()]
+    )

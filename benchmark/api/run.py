@@ -1,0 +1,204 @@
+"""A whole run: check everything, train and score all scenarios, time the entries, and write the pages."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import BadInput
+from ..evaluation.boards import board_of
+from ..evaluation.cells import Model
+from ..evaluation.jobs import Failure
+from ..evaluation.plan import Entrant, Plan
+from ..execution.executors import Executor, InProcess, LocalPool
+from ..execution.progress import Reporter
+from ..execution.recorder import Recorder
+from ..execution.roster import Roster, survey
+from ..execution.scheduler import Scheduler
+from ..execution.worker import Limits
+from ..plugins.registry import EntrySpec, select_entries
+from ..report import scenario_page, terminal
+from ..report.document import Paragraph
+from ..report.ownership import refuse_foreign
+from ..report.results import result_table
+from ..report.site import Site, files_to_write
+from ..scenario.loading import load_scenarios
+from ..scenario.scenario import Scenario
+from ..statistics.standings import Standing
+from ..store.folder import Store
+from ..store.published import add_published, is_published
+from ..store.records import Board, Record
+from .options import Options, all_cores
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_GPU_WORKERS = 4
+VALIDATION_FOLDER = "_validation"
+Names = str | Path | Iterable[str | Path]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one scenario: the records that were asked for, and the tables that they stand in."""
+
+    board: Board
+    records: list[Record]
+    standings: list[Standing]
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The messages of the entries that failed, by label."""
+        return {record.entry.label: record.message for record in self.records if record.status == "failed"}
+
+
+def run(
+    scenario: Names,
+    entry: Names | None = None,
+    *,
+    profile: str = "quick",
+    set: Mapping[str, Any] | None = None,
+    out: str | Path = "results",
+    **options: Any,
+) -> "pd.DataFrame":
+    """Do what `benchmark run` does, and return the rows of results.csv for the entries that were asked for.
+
+    `options` are the command's other options, with underscores: `seed`, `workers`, `device`, `split`,
+    `training_seeds`, `debug`, `scheduler`, `timeout`, `memory_gb`, `published`, `latency` and `quiet`.
+
+    Bad input raises `BadInput`. An entry that fails has no rows; its traceback is printed, and kept in
+    `attrs["failed"][scenario][entry]`.
+    """
+    scenarios = load_scenarios(_as_list(scenario), profile, set)
+    specs = None if entry is None else select_entries(_as_list(entry))
+    outcomes = run_scenarios(scenarios, specs, Options.checked(out=out, **options))
+    curves = []
+    for outcome in outcomes:
+        scored = {(record.entry.label, record.curve) for record in outcome.records if record.status == "complete"}
+        for standing in outcome.standings:
+            curves += [(standing, s.series) for s in standing.scores if (s.series.label, standing.curve) in scored]
+    table = result_table(curves)
+    table.attrs["failed"] = {outcome.board.scenario: outcome.failures for outcome in outcomes if outcome.failures}
+    return table
+
+
+def _as_list(names: Names) -> list[str | Path]:
+    return [names] if isinstance(names, str | Path) else list(names)
+
+
+def run_scenarios(scenarios: Sequence[Scenario], specs: Sequence[EntrySpec] | None, options: Options) -> list[Outcome]:
+    """A scenario whose data files are refused does not hold up the others: BadInput is raised after them."""
+    reporter = Reporter(bars=not (options.quiet or options.debug))
+    with contextlib.ExitStack() as stack:
+        executor, roster = stack.enter_context(_workers(scenarios, specs, options))
+        refused = {
+            name: each.message for name, each in roster.unbuilt.items() if getattr(each, "kind", "") == "bad input"
+        }
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory())) if options.debug else options.out
+        store = Store(root / VALIDATION_FOLDER if options.split == "validation" else root, reporter.warn)
+        plans = _plans([each for each in scenarios if each.name not in refused], roster, store, options)
+        for message in refused.values() if plans else ():
+            reporter.warn(f"{message} The other scenarios go on.")
+        if plans:
+            _compute(plans, executor, store, reporter, options)
+            executor.close()
+        outcomes = _report(plans, store, reporter, options) if plans else []
+    if refused:
+        raise BadInput("\n".join(dict.fromkeys(refused.values())))
+    return outcomes
+
+
+@contextlib.contextmanager
+def _workers(
+    scenarios: Sequence[Scenario], specs: Sequence[EntrySpec] | None, options: Options
+) -> Iterator[tuple[Executor, Roster]]:
+    workers = options.workers or all_cores()
+    limits = Limits(options.timeout, options.memory_gb and options.memory_gb * 1e9)
+    with contextlib.ExitStack() as stack:
+        executor: Executor = InProcess() if options.debug else LocalPool(workers, limits)
+        stack.callback(executor.close)
+        roster = survey(executor, scenarios, specs, "cpu" if options.scheduler else options.device)
+        if options.scheduler:
+            from ..execution.cluster import join_cluster
+
+            executor.close()
+            joining = join_cluster(options.scheduler, workers, limits, options.device, roster, scenarios)
+            executor, roster = stack.enter_context(joining)
+        if any(roster.machine.device(entrant.declaration) != "cpu" for entrant in roster.entrants):
+            executor.limit(options.workers or MOST_GPU_WORKERS)
+        yield executor, roster
+
+
+def _plans(scenarios: Sequence[Scenario], roster: Roster, store: Store, options: Options) -> list[Plan]:
+    plans: list[Plan] = []
+    models: dict[str, Model] = {}
+    for scenario in scenarios:
+        broken_link = roster.unbuilt.get(scenario.name)
+        board = board_of(scenario, options.seed, options.split, None if broken_link else roster.layouts)
+        refuse_foreign(files_to_write(store, board, scenario.curves))
+        plan = Plan(scenario, board, roster.machine, roster.layouts, models, not options.debug, options.latency)
+        for entrant in _entrants_of(board, roster, store, is_first=not plans):
+            if broken_link:
+                entrant = replace(
+                    entrant, failure=Failure("failed", f"the link cannot be built: {broken_link.message}")
+                )
+            publishing = is_published(store) and entrant.declaration.built_in
+            plan.add(entrant, options.training_seeds, "published" if publishing else "run")
+        plans += [plan] if plan.rows else []
+    return plans
+
+
+def _entrants_of(board: Board, roster: Roster, store: Store, *, is_first: bool) -> list[Entrant]:
+    """An entry too broken to tell its task fails on the first board, and wherever it has a record."""
+    broken = [entrant for entrant in roster.entrants if not entrant.declaration.task]
+    if broken and not is_first:
+        shown = {record.entry.label for record in store.records(board)}
+        broken = [entrant for entrant in broken if entrant.spec.label in shown]
+    return [entrant for entrant in roster.entrants if entrant.declaration.task == board.task] + broken
+
+
+def _compute(plans: list[Plan], executor: Executor, store: Store, reporter: Reporter, options: Options) -> None:
+    recorder, scheduler = Recorder(store), Scheduler(executor, reporter)
+    unfinished = list(plans)
+
+    def after_event() -> None:
+        reporter.scoring(cell for plan in plans for cell in plan.cells.values())
+        recorder.save_now_and_then(unfinished)
+
+    def finished(plan: Plan) -> None:
+        unfinished.remove(plan)
+        recorder.save([plan])
+        recorder.save_losses(plan)
+        if options.published:
+            add_published(store, plan.board)
+        if unfinished and not options.debug and any(cell.model.trained for cell in plan.cells.values()):
+            Site(store, plan.board.scenario).write()  # so that a long run can be read as it goes
+
+    for plan in plans:
+        recorder.resume(plan)
+    with reporter.showing(plans[0].board.scenario if len(plans) == 1 else f"{len(plans)} scenarios"):
+        try:
+            scheduler.run(plans, after_event, finished)
+            scheduler.time(plans)
+        finally:
+            recorder.save(plans)
+
+
+def _report(plans: list[Plan], store: Store, reporter: Reporter, options: Options) -> list[Outcome]:
+    with store.locked():  # another run may share the folder
+        site = Site(store)
+        outcomes = [
+            Outcome(plan.board, [row.as_record() for row in plan.rows], site.standings_of(plan.board)) for plan in plans
+        ]
+        for outcome in outcomes:
+            for label, message in outcome.failures.items():
+                reporter.warn(f"\n{label} failed on {outcome.board.scenario}:\n{message}")
+            if not options.quiet:
+                terminal.show(scenario_page.summary(outcome.standings, site.standings))
+        if not options.debug:
+            site.write()
+    if not (options.quiet or options.debug):
+        terminal.show([Paragraph(f"Pages, figures and CSV: {store.root / 'README.md'}")])
+    return outcomes

@@ -1,0 +1,9 @@
+"""`benchmark list`."""
+
+
+def list_all() -> None:
+    """List the scenarios and the entries."""
+    from ..api.listing import listing
+    from ..report.terminal import show
+
+    show(listing())

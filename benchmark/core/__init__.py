@@ -1,0 +1,1 @@
+"""What everything shares: the task contract, entries, batches, access, seeds and errors."""

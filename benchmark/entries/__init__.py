@@ -1,1 +1,0 @@
-"""What entries build on, and how they are found, loaded and trained."""

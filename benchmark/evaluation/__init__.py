@@ -1,0 +1,1 @@
+"""What a run computes: its plan, the stopping rule, scoring, cost and latency."""

@@ -1,0 +1,217 @@
+"""Lays out a scenario's entries as rows of cells, and turns the rows back into records."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..core.access import Access
+from ..core.declaration import Declaration
+from ..core.domain import Domain
+from ..core.hashing import Stream, derive_seed, digest
+from ..core.task import Layout
+from ..plugins.registry import EntrySpec
+from ..scenario.scenario import Condition, Scenario, StopRule
+from ..store.records import Board, Point, Record
+from .cells import Cell, Model
+from .jobs import Failure, Machine, Prepare
+
+NO_TRUTH = "a recording has no true channel"
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """An entry as a run has found it."""
+
+    spec: EntrySpec
+    declaration: Declaration
+    failure: Failure | None = None
+    """Set if it cannot even be imported and built; its task may then be unknown."""
+
+
+@dataclass(eq=False)
+class Row:
+    """One record in the making."""
+
+    record: Record
+    conditions: list[Condition] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+    known_failure: Failure | None = None
+    """One that is known without running it, or that its timing met."""
+    candidate: Record | None = None
+    """Stored counts, which are taken over if each point's first batch gives the stored LLRs again."""
+
+    @property
+    def failure(self) -> Failure | None:
+        failures = (cell.failure or cell.model.failure for cell in self.cells)
+        return self.known_failure or next(filter(None, failures), None)
+
+    @property
+    def middle(self) -> int:
+        """The point at which cost and latency are taken."""
+        return len(self.cells) // 2
+
+    def reuse(self, stored: Iterable[Record], inputs_hold: Callable[[Record], bool]) -> None:
+        """Go on from the longest of the `stored` records that may still hold."""
+        usable = [record for record in stored if self.record.may_continue(record) and inputs_hold(record)]
+        best = max(usable, key=lambda record: sum(point.tally.frames for _, point in self._pairs(record)), default=None)
+        if best and best.entry.built_in:
+            self._resume(best)
+        elif best and self._pairs(best):
+            self.candidate = best
+            for cell in self.cells:
+                cell.replaying = True
+
+    def judge_replay(self) -> None:
+        """Once the first batches are in, take the candidate's counts or drop them."""
+        if self.candidate and (self.failure or all(cell.frames for cell in self.cells)):
+            pairs = self._pairs(self.candidate)
+            if not self.failure and all(cell.llr_digest == point.llr_digest for cell, point in pairs):
+                self._resume(self.candidate)
+            self.candidate = None
+            for cell in self.cells:
+                cell.replaying = False
+
+    def as_record(self) -> Record:
+        update: dict[str, Any] = {"status": "unfinished" if any(cell.wants_more for cell in self.cells) else "complete"}
+        if self.failure:
+            update = {"status": self.failure.kind, "message": self.failure.message}
+        if self.cells and (trained := self.cells[self.middle].model.trained):
+            update["cost"] = trained.cost
+        update["inputs"] = self.record.inputs | {digest(name): content for name, content in self.inputs.items()}
+        update["points"] = [
+            Point(
+                x=condition.x,
+                layout=cell.layout,
+                errors=cell.tally.to_lines(),
+                finished=not cell.wants_more,
+                llr_digest=cell.llr_digest,
+            )
+            for condition, cell in zip(self.conditions, self.cells, strict=True)
+            if cell.frames
+        ]
+        return self.record.model_copy(update=update)
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {name: content for cell in self.cells for name, content in cell.model.inputs.items()}
+
+    def _pairs(self, stored: Record) -> list[tuple[Cell, Point]]:
+        points = {point.x: point for point in stored.points}
+        return [(cell, points[at.x]) for at, cell in zip(self.conditions, self.cells, strict=True) if at.x in points]
+
+    def _resume(self, stored: Record) -> None:
+        kept: dict[str, Any] = {"cost": stored.cost, "latency": stored.latency, "inputs": stored.inputs}
+        if stored.origin == "published":
+            if not (self.record.continues(stored) or self._is_covered_by(stored)):
+                return  # counts from two kinds of hardware never share a record
+            kept |= {"entry": stored.entry, "environment": stored.environment}
+        self.record = self.record.model_copy(update=kept)
+        if stored.status == "unsupported":
+            self.known_failure = Failure("unsupported", stored.message)
+        for cell, point in self._pairs(stored):
+            cell.resume(point.tally)
+
+    def _is_covered_by(self, stored: Record) -> bool:
+        """Whether `stored` leaves nothing to compute."""
+        trials = {cell: replace(cell, below=None) for cell in self.cells}
+        for cell, trial in trials.items():
+            trial.below = trials.get(cell.below) if cell.below else None
+        for cell, point in self._pairs(stored):
+            trials[cell].resume(point.tally)
+        return stored.status == "unsupported" or not any(trial.wants_more for trial in trials.values())
+
+
+def training_job(
+    scenario: Scenario, condition: Condition, entrant: Entrant, machine: Machine, seed: int, training_seed: int = 0
+) -> Prepare:
+    """The training of an entry for one point. It holds only the data that the entry uses."""
+    spec, entry = entrant.spec, entrant.declaration
+    source, target = condition.source if entry.uses_source else None, condition.target if entry.uses_budget else None
+    if target and entry.access == Access.UNLIMITED:
+        target = replace(target, frames=condition.source.frames)
+    if training_seed:
+        seed = derive_seed(seed, "repeat", training_seed)
+    data = [each and each.identity() for each in (source, target)]
+    key = digest(spec.label, spec.origin, entry.task, data, seed, scenario.profile)
+    device, environment = machine.device(entry), machine.environment(entry)
+    return Prepare(key, spec, entry, source, target, seed, scenario.profile, device, environment)
+
+
+@dataclass(eq=False)
+class Plan:
+    """The rows of one scenario, with the cells that they share."""
+
+    scenario: Scenario
+    board: Board
+    machine: Machine
+    layouts: Mapping[Domain, Layout]
+    models: dict[str, Model]
+    """Of the whole run, by key."""
+    use_cache: bool = True
+    timed: bool = False
+    """Whether rows without a latency are to get one."""
+    rows: list[Row] = field(default_factory=list)
+    cells: dict[tuple[str, Domain, float], Cell] = field(default_factory=dict)
+
+    @property
+    def stream(self) -> Stream:
+        return Stream(self.board.seed, "target", self.board.split)
+
+    def add(self, entrant: Entrant, training_seeds: int, origin: str) -> None:
+        """A row for each curve, and for a learned entry for each training seed."""
+        entry = entrant.declaration
+        fields = {"table": self.board.table, "seed": self.board.seed, "entry": entry, "status": "unfinished"}
+        fields |= {"environment": self.machine.environment(entry), "origin": origin}
+        repeats = training_seeds if entry.uses_source or entry.uses_budget else 1
+        for curve, repeat in itertools.product(self.scenario.curves, range(repeats)):
+            blank = Record.model_validate(fields | {"curve": curve, "training_seed": repeat})
+            self.rows.append(
+                Row(blank, known_failure=entrant.failure) if entrant.failure else self._row(entrant, blank)
+            )
+
+    def update(self) -> None:
+        """Take in what has arrived, and stop work that only failed rows would use."""
+        for cell in self.cells.values():
+            cell.count_arrived()
+        for row in self.rows:
+            row.judge_replay()
+        needed = {cell for row in self.rows if not row.failure for cell in row.cells}
+        for cell in self.cells.values():
+            cell.abandoned = cell not in needed
+
+    def untimed_rows(self) -> list[Row]:
+        rows = [row for row in self.rows if self.timed and not (row.record.latency or row.record.training_seed)]
+        return [row for row in rows if not row.failure]
+
+    def untrained_models(self) -> list[Model]:
+        """Those that scoring or timing still needs."""
+        wanted = [cell.model for cell in self.open_cells()] + [
+            row.cells[row.middle].model for row in self.untimed_rows()
+        ]
+        return [model for model in dict.fromkeys(wanted) if not model.trained]
+
+    def open_cells(self) -> list[Cell]:
+        return [cell for cell in self.cells.values() if not cell.abandoned and cell.wants_more]
+
+    def _row(self, entrant: Entrant, blank: Record) -> Row:
+        rule, conditions = self.scenario.stop, self.scenario.curve(blank.curve)
+        target = conditions[0].target.domain
+        if target.snr == math.inf:  # a recording as it is: each frame once
+            frames = self.layouts[target.without_snr()].period or 0
+            rule = StopRule(frames + 1, min(rule.min_frames, frames), frames)
+        limit = max(rule.min_frames, math.ceil(rule.max_frames * blank.entry.frame_share))
+        cells = [self._cell(entrant, blank, condition, replace(rule, max_frames=limit)) for condition in conditions]
+        if self.scenario.axis_is_snr:
+            for lower, cell in itertools.pairwise(cells):
+                cell.below = lower
+        record = blank.model_copy(update={"frame_limit": limit if limit < rule.max_frames else None})
+        no_truth = target.is_recorded and blank.entry.access.is_genie
+        return Row(record, conditions, cells, Failure("unsupported", NO_TRUTH) if no_truth else None)
+
+    def _cell(self, entrant: Entrant, blank: Record, condition: Condition, rule: StopRule) -> Cell:
+        job = training_job(self.scenario, condition, entrant, self.machine, blank.seed, blank.training_seed)
+        model = self.models.setdefault(job.key, Model(replace(job, use_cache=self.use_cache)))
+        domain, snr_db = condition.target.domain.without_snr(), condition.target.domain.snr
+        return self.cells.setdefault((job.key, domain, snr_db), Cell(model, domain, snr_db, self.layouts[domain], rule))

@@ -1,0 +1,105 @@
+"""Building an entry and running its training stages, with only the data that its access allows."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..core.access import Access
+from ..core.copying import pickled
+from ..core.entry import Entry
+from ..core.files import locate
+from ..core.hashing import Role, Stream, derive_seed
+from ..core.seeding import seed_everything
+from ..plugins.loading import build_entry
+from ..plugins.process_settings import using_settings
+from ..plugins.scope import scope_of
+from ..plugins.sources import read_sources, source_hash
+from ..plugins.tasks import TASKS
+from ..store.records import Cost
+from ..training.cache import weights_folder
+from ..training.data import TrainingData
+from ..training.session import Provenance, Session
+from .jobs import Prepare, Trained
+from .machine import settings_for
+from .scoring import Contestant
+
+
+class _JobProvenance(Provenance):
+    def __init__(self, job: Prepare) -> None:
+        self._job, self._scope = job, scope_of(job.spec)
+        self.earlier_data: list[object] = []
+
+    def entry(self) -> object:
+        return self._job.spec.origin, self._job.entry.source_hash, self._job.entry.parameters, self.earlier_data
+
+    def code(self, files: Iterable[Path]) -> str:
+        pinned = {locate(file): code for file, code in self._job.spec.sources.items()}
+        return source_hash(read_sources(files, pinned))
+
+    def inputs(self) -> dict[str, str]:
+        return self._scope.inputs
+
+    def adopt(self, inputs: Mapping[str, str]) -> bool:
+        return self._scope.reads.adopt(inputs)
+
+    def paused(self) -> contextlib.AbstractContextManager[object]:
+        return self._scope.paused()
+
+
+def training_data(job: Prepare, role: Role) -> TrainingData[Any]:
+    """The source domain shows everything; the target domain shows what the entry's access allows, within its budget."""
+    content, access = job.source if role == "source" else job.target, job.entry.access
+    assert content
+    # With unlimited data it gets the target as if that were the source, and shares weights with scenarios where it is.
+    if role == "source" or access == Access.UNLIMITED:
+        role, access = "source", Access.CHANNEL
+    stream, task = Stream(job.seed, role, "train"), TASKS[job.entry.task]
+    return TrainingData(task, content, stream, access, metered=role == "target", profile=job.profile, device=job.device)
+
+
+def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
+    """The trained entry for this process, and its form for other processes."""
+    scope = scope_of(job.spec)
+    session.cache, session.environment = weights_folder() if job.use_cache else None, job.environment
+    session.provenance = provenance = _JobProvenance(job)
+    frames: dict[Role, int] = {}
+    seconds: dict[Role, float] = {}
+    with using_settings(settings_for(job.device)), session.active(), scope.active(scope.as_imported()):
+        seed_everything(derive_seed(job.seed, "construction"))
+        entry = build_entry(job.spec)
+        for role, method in entry.training_stages().items():
+            data = training_data(job, role)
+            # The seed ignores the entry's name, so that strategies start from the same weights and can share them.
+            seed_everything(derive_seed(job.seed, "start of training"))
+            started = time.process_time() + session.saved_seconds
+            getattr(entry, method)(data)
+            frames[role], seconds[role] = data.frames_used, time.process_time() + session.saved_seconds - started
+            provenance.earlier_data.append(getattr(job, role).identity())
+        description = str(entry.describe())
+    state = scope.state()
+    with scope.active():
+        content, native = pickled((entry, state))
+    parameters = _parameters(entry)
+    cost = Cost(
+        description=description,
+        parameters=sum(parameter.numel() for parameter in parameters),
+        trainable_parameters=sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
+        source_frames=frames.get("source", 0),
+        pretrain_seconds=seconds.get("source"),
+        target_frames=frames.get("target", 0),
+        adapt_seconds=seconds.get("target"),
+    )
+    trained = Trained(replace(job, shared=None), b"" if native else content, cost, session.losses, scope.files_read)
+    # Where it can, it goes through the pickle here too, so that every process scores the same object.
+    return Contestant(entry, job.device, scope, state, native) if native else Contestant.of(trained), trained
+
+
+def _parameters(entry: Entry) -> set[torch.Tensor]:
+    held = [item for value in vars(entry).values() for item in (value if isinstance(value, list | tuple) else [value])]
+    return {parameter for item in held if isinstance(item, nn.Module) for parameter in item.parameters()}

@@ -1,0 +1,1 @@
+"""Where jobs run: this process, a local pool or a Dask cluster."""

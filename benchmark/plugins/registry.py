@@ -1,0 +1,142 @@
+"""From `--entry` to the file or module that it means. Imports no entry, and no torch."""
+
+import importlib.util
+import itertools
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import BadInput, suggest
+from ..core.files import package_folder
+from ..core.values import parse_value
+from .sources import Sources, existing_files, read_sources
+from .tasks import TASKS
+
+ENTRY_POINT_GROUP = "mismatch_bench.entries"
+LARGEST_GRID = 256
+
+
+@dataclass(frozen=True)
+class EntrySpec:
+    """An importable `module` or a `file`, with parameters as they were typed."""
+
+    name: str
+    module: str | None = None
+    file: Path | None = None
+    task: str | None = None
+    """Known beforehand only for the entries that a task brings."""
+    typed: tuple[tuple[str, str], ...] = ()
+    named_files: tuple[Path, ...] = ()
+    """The files that its parameters name."""
+    sources: Sources = field(default_factory=dict, compare=False, repr=False)
+    """Filled by `pinned`."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}[{','.join(f'{key}={value}' for key, value in self.typed)}]" if self.typed else self.name
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {key: parse_value(value) for key, value in self.typed}
+
+    @property
+    def origin(self) -> str:
+        return str(self.file or self.module)
+
+    @property
+    def built_in(self) -> bool:
+        """Whether its task brings it, and it is given no file of the user's."""
+        return bool(self.task) and not self.named_files
+
+    def pinned(self) -> "EntrySpec":
+        """With its code as it is now. Every worker runs that code, whatever is edited later."""
+        if self.sources:
+            return self
+        if self.file:
+            own = self.file
+        elif (found := importlib.util.find_spec(str(self.module))) and found.origin:
+            own = Path(found.origin)
+        else:
+            raise ModuleNotFoundError(f"No module named '{self.module}'")
+        return replace(self, sources=read_sources([own, *self.named_files]))
+
+
+def entry_name(stem: str) -> str:
+    return stem.replace("_", "-")
+
+
+def built_in_entries() -> list[EntrySpec]:
+    """Those that the installed tasks bring."""
+    return [
+        EntrySpec(entry_name(file.stem), module=f"{task.entry_package}.{file.stem}", task=task.name)
+        for task in TASKS.values()
+        for file in sorted(package_folder(task.entry_package).glob("[!_]*.py"))
+    ]
+
+
+def known_entries() -> list[EntrySpec]:
+    """Built-in and installed entries. A name need be unique only within its task."""
+    points = metadata.entry_points(group=ENTRY_POINT_GROUP)
+    return built_in_entries() + [EntrySpec(entry_name(point.name), module=point.module) for point in points]
+
+
+def select_entries(wanted: Iterable[str | Path]) -> list[EntrySpec]:
+    """One spec for each row: `mine[lr=1e-3|1e-4]` gives two, and so does a name that two tasks have."""
+    known = known_entries()
+    return list(dict.fromkeys(spec for text in wanted for spec in _select(str(text), known)))
+
+
+def refuse_clashes(specs: Iterable[tuple[EntrySpec, str]]) -> None:
+    """`specs` come with their tasks, which are empty where they are not known."""
+    seen = [(spec, spec.task or "") for spec in built_in_entries()]
+    for spec, task in specs:
+        for other, other_task in seen:
+            may_meet = task == other_task or not (task and other_task)
+            if spec.name == other.name and spec.origin != other.origin and may_meet:
+                raise BadInput(f"{spec.origin}: the name '{spec.name}' is taken by {other.origin}. Rename one of them.")
+        seen.append((spec, task))
+
+
+def _select(text: str, known: list[EntrySpec]) -> list[EntrySpec]:
+    match = re.fullmatch(r"(.+?\.py|[^\[]+)\[(.*)\]", text)
+    bases = _locate(match[1] if match else text, known)
+    choices = _parse_parameters(text, match[2]) if match else {}
+    if math.prod(map(len, choices.values())) > LARGEST_GRID:
+        raise BadInput(f"--entry {text}: the grid has over {LARGEST_GRID} rows. Split it into several runs.")
+    specs = []
+    for base, values in itertools.product(bases, itertools.product(*choices.values())):
+        named = [file for value in values for file in existing_files(str(parse_value(value)), [Path.cwd()])]
+        specs.append(replace(base, typed=tuple(zip(choices, values, strict=True)), named_files=tuple(named)))
+    return specs
+
+
+def _locate(text: str, known: list[EntrySpec]) -> list[EntrySpec]:
+    if not text.lower().endswith(".py"):
+        if named := [spec for spec in known if spec.name.lower() == entry_name(text).lower()]:
+            return named
+        remedy = suggest(text, (spec.name for spec in known))
+        raise BadInput(f"--entry: unknown entry '{text}'. {remedy} A file of your own is given as FILE.py.")
+    file = Path(text).expanduser().resolve()
+    if not file.is_file():
+        raise BadInput(f"{text}: there is no such file. Check the path, or see `benchmark list` for built-in names.")
+    for spec in known:
+        built_in_folder = spec.task and package_folder(TASKS[spec.task].entry_package).resolve()
+        if (built_in_folder, spec.name) == (file.parent, entry_name(file.stem)):
+            return [spec]
+    return [EntrySpec(entry_name(file.stem), file=file)]
+
+
+def _parse_parameters(text: str, inside: str) -> dict[str, list[str]]:
+    choices: dict[str, list[str]] = {}
+    for part in filter(str.strip, re.split(r",(?=\s*\w+\s*=)", inside)):
+        key, equals, values = (piece.strip() for piece in part.partition("="))
+        if not (equals and values and key.isidentifier()) or key in choices:
+            raise BadInput(
+                f"--entry {text}: cannot read '{part}'. Give each parameter once, as in name[epochs=5,lr=1e-3]."
+            )
+        choices[key] = [value.strip() for value in values.split("|")]
+    return dict(sorted(choices.items()))

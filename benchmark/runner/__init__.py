@@ -1,1 +1,0 @@
-"""Turns scenarios and entries into records, on a pool of worker processes."""

@@ -1,0 +1,1 @@
+"""Training data, `fit`, and cached weights."""

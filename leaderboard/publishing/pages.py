@@ -1,0 +1,111 @@
+"""Fills the marked regions of the docs from the published records."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import get_args
+
+from benchmark.report import markdown, tables
+from benchmark.report.document import Block, Cell, Paragraph, Table, Verbatim
+from benchmark.report.site import Site
+from benchmark.statistics.standings import Standing
+from benchmark.store.folder import Store
+
+from . import backscatter_paper, flagships, receiver_paper
+from .claims import Claim, Evidence, Setting, Verdict
+
+ROOT = Path(__file__).parents[2]
+PAGES = (ROOT / "README.md", ROOT / "docs" / "reproduction.md")
+REGION = re.compile(r"(<!-- From the records, by make docs: (\w+) -->\n).*?(<!-- End -->)", re.DOTALL)
+# The claims' rows that `make standard-board` runs past the scenario's own limits.
+TOP_UPS = {
+    ("backscatter-qpsk", "standard", "cmnet-dtl"): " --set max_frames=65536",
+    ("ofdm-cdl-c-to-umi", "standard", "hybrid"): " --set min_frames=24576",
+}
+HEADLINES = {
+    "backscatter-qpsk": ("lrt", "semi-blind", "cmnet-dtl", "svm"),
+    "ofdm-cdl-c-to-umi": ("perfect-csi", "hybrid", "full-finetune", "no-transfer"),
+}
+
+
+def claim_blocks(standings: Sequence[Standing], claims: Sequence[Claim], settings: Sequence[Setting]) -> list[Block]:
+    rows = []
+    commands: dict[tuple[str, str], dict[str, set[int]]] = {}  # the claims, by scenario and options, and entry
+    for number, claim in enumerate(claims, 1):
+        cells = [Cell(str(number)), Cell(claim.statement), Cell(claim.quantity, _limits(claim))]
+        for setting in settings:
+            evidence = Evidence(standings, setting, claim.seeds)
+            cells.append(Cell(*claim.judge(evidence)))
+            for (scenario, entry), seeds in evidence.asked.items() if setting.profile != "paper" else ():
+                options = f"--profile {setting.profile}{TOP_UPS.get((scenario, setting.profile, entry), '')}"
+                options += f" --training-seeds {seeds}" if seeds > 1 else ""
+                commands.setdefault((scenario, options), {}).setdefault(entry, set()).add(number)
+        rows.append(cells)
+    headers = ["", "Claim", "Measure, and where it holds", *(setting.title for setting in settings)]
+    tallies = (
+        f"{setting.title}: {_tally([row[column].text for row in rows])}."
+        for column, setting in enumerate(settings, -len(settings))
+    )
+    return [Paragraph(" ".join(tallies)), Table("", headers, rows), Verbatim("\n".join(_command_lines(commands)))]
+
+
+def _tally(verdicts: list[str]) -> str:
+    return ", ".join(f"{verdict} in {count}" for verdict in get_args(Verdict) if (count := verdicts.count(verdict)))
+
+
+def _limits(claim: Claim) -> str:
+    if math.isfinite(claim.least) and math.isfinite(claim.most):
+        return f"{claim.least:g} to {claim.most:g}"
+    return f"at least {claim.least:g}" if math.isfinite(claim.least) else f"at most {claim.most:g}"
+
+
+def _command_lines(commands: dict[tuple[str, str], dict[str, set[int]]]) -> Iterator[str]:
+    """Scenarios that differ in nothing else share a line."""
+    lines: dict[str, list[str]] = {}
+    for (scenario, options), entries in commands.items():
+        numbers = ", ".join(map(str, sorted(set().union(*entries.values()))))
+        lines.setdefault(f"{' '.join(f'--entry {entry}' for entry in entries)} {options}  # {numbers}", []).append(
+            scenario
+        )
+    for rest, scenarios in lines.items():
+        yield f"benchmark run {' '.join(f'--scenario {scenario}' for scenario in scenarios)} {rest}"
+
+
+def headline_blocks(standings: Sequence[Standing]) -> list[Block]:
+    rows = []
+    for standing in standings:
+        board = standing.board
+        for label in HEADLINES.get(board.scenario, ()) if board.profile == "standard" else ():
+            if score := standing.find(label):
+                name = Cell(board.scenario, link=f"leaderboard/{board.scenario}/README.md")
+                gap = None if score is standing.bound else standing.gap_db(score)
+                rows.append(
+                    [
+                        name if score is standing.bound else Cell(),
+                        Cell(label, score.series.records[0].cost.description),
+                        Cell(tables.access_of(score.series, board)),
+                        tables.headline_cell(score),
+                        tables.interval_cell(gap),
+                    ]
+                )
+    return [Table("", ["Scenario", "Entry", "Target access", "SNR for 1% errors (dB)", "Gap to the genie (dB)"], rows)]
+
+
+def pages(standings: Sequence[Standing]) -> dict[Path, str]:
+    regions = {"headlines": headline_blocks(standings)} | {
+        module.__name__.rpartition(".")[2]: claim_blocks(standings, module.CLAIMS, module.SETTINGS)
+        for module in (backscatter_paper, receiver_paper, flagships)
+    }
+
+    def filled(match: re.Match[str]) -> str:
+        return (
+            match[1] + "\n" + "".join(f"{markdown.render_block(block)}\n\n" for block in regions[match[2]]) + match[3]
+        )
+
+    return {path: REGION.sub(filled, path.read_text("utf-8")) for path in PAGES}
+
+
+if __name__ == "__main__":
+    for path, content in pages(Site(Store(ROOT / "leaderboard")).standings).items():
+        path.write_text(content, "utf-8")

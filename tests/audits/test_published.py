@@ -1,0 +1,102 @@
+"""Reads the published board as a referee would."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+from benchmark.leaderboard.publishing.measures import rate_ratio
+from benchmark.leaderboard.publishing.pages import pages
+
+from benchmark.evaluation.boards import board_of
+from benchmark.plugins.registry import built_in_entries
+from benchmark.report.site import Site
+from benchmark.scenario.loading import built_in_scenarios, load_scenario
+from benchmark.store.folder import Store
+
+FOLDER = Path(__file__).parents[2] / "leaderboard"
+HEADLINES = ("backscatter-qpsk", "backscatter-gaussian", "backscatter-rician", "ofdm-cdl-c", "ofdm-cdl-c-to-umi")
+# docs/built-in-entries.md gives the reason for each of these.
+RISING = {
+    ("backscatter-adc", "lrt"),
+    ("backscatter-adc", "ed"),
+    ("backscatter-interferer", "ed"),
+    ("ofdm-interferer", "lmmse-adapted"),
+}
+AT_CHANCE = {"cmnet-frozen"}
+WITHOUT_A_NEW_OUTPUT_LAYER = {("ofdm-qpsk-to-16qam", "no-transfer"), ("ofdm-qpsk-to-64qam", "no-transfer")}
+
+
+@pytest.fixture(scope="module")
+def site():
+    return Site(Store(FOLDER))
+
+
+def scored(site):
+    return [(standing, score) for standing in site.standings for score in standing.scores]
+
+
+def test_pages_and_verdicts_follow_from_the_records(site):
+    assert site.outdated() == []
+    assert [path for path, text in pages(site.standings).items() if path.read_text("utf-8") != text] == []
+
+
+@pytest.mark.parametrize("profile", ["quick", "standard"])
+def test_every_scenario_has_every_entry_on_the_table_that_a_users_run_meets(site, profile):
+    for name in built_in_scenarios():
+        scenario = load_scenario(name, profile)
+        table = board_of(scenario, 0, "test", None).table
+        curves = [s for s in site.standings if (s.board.scenario, s.board.table) == (name, table)]
+        assert [standing.curve for standing in curves] == scenario.curves, name
+        entries = {spec.name for spec in built_in_entries() if spec.task == scenario.task.name}
+        assert all({series.label for series in standing.series} >= entries for standing in curves), name
+    assert {series.problem.status for standing in site.standings for series in standing.unscored} <= {"unsupported"}
+
+
+def test_headline_intervals_are_narrow(site):
+    widths = {
+        (standing.board.scenario, score.series.label): max(snr.high - snr.value, snr.value - snr.low)
+        for standing, score in scored(site)
+        if standing.board.scenario in HEADLINES and standing.board.profile == "standard"
+        if score.snr and (snr := score.snr.estimate) and not score.series.records[0].frame_limit
+    }
+    assert {label for _, label in widths} >= {"lrt", "ed", "svm", "semi-blind", "perfect-csi", "ls", "lmmse", "hybrid"}
+    assert {key: width for key, width in widths.items() if width > 0.15} == {}
+
+
+def test_no_curve_rises(site):
+    rising = {
+        (standing.board.scenario, score.series.label)
+        for standing, score in scored(site)
+        for lower, higher in itertools.combinations(score.series.rates[standing.board.metric], 2)
+        if standing.board.axis_is_snr and higher.low > lower.high
+    }
+    assert rising == RISING
+
+
+def test_no_entry_beats_a_genie_that_knows_the_whole_link(site):
+    better = [
+        (standing.board.scenario, standing.board.profile, score.series.label, x)
+        for standing, score in scored(site)
+        if standing.bound and not standing.board.notes
+        for x, ours, best in zip(
+            score.series.xs, *(s.series.rates[standing.board.metric] for s in (score, standing.bound)), strict=True
+        )
+        if ours.high < best.low and rate_ratio((score, x), (standing.bound, x)).estimate.high < 1
+    ]
+    assert better == []
+
+
+def test_no_learned_entry_is_stuck(site):
+    stuck = {
+        (standing.board.scenario, score.series.label)
+        for standing, score in scored(site)
+        if score.series.records[0].cost.parameters and score.series.label not in AT_CHANCE
+        if min(rate.value for rate in score.series.rates[standing.board.metric]) > 0.45
+    }
+    assert stuck == WITHOUT_A_NEW_OUTPUT_LAYER
+
+
+def test_the_board_is_small():
+    files = [path for path in FOLDER.rglob("*") if path.is_file() and ".drawings" not in path.parts]
+    files = [path for path in files if not path.name.endswith(".losses.csv")]  # git ignores both
+    assert 1e6 < sum(path.stat().st_size for path in files) < 25e6

@@ -1,0 +1,113 @@
+"""`export`, `score` and `adapt`."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.torch
+import scipy.io
+import torch
+from benchmark.receivers.ls import LeastSquares
+from support import ROOT, close, command, counts, detector, link, score
+
+import benchmark
+from benchmark import Frames, Grids
+from benchmark.core.hashing import Stream
+
+
+def scored(scenario, name="outside"):
+    result = command("score", "export", "--name", name)
+    assert (result.status, "external" in result.out) == (0, True), result.err
+    return [row[1:] for row in counts(pd.read_csv(f"results/{scenario}/results.csv").query("entry == @name"))]
+
+
+def directly(scenario, entry, settings):
+    return [row[1:] for row in counts(score(scenario, entry, settings | {"min_frames": 70, "max_frames": 70}))]
+
+
+def test_a_receivers_round_trip_gives_the_counts_of_a_direct_run():
+    result = command(
+        "export", "--scenario", "ofdm-cdl-c-to-umi", "--set", "ebno_db=2,3", "--frames", 70, "--train-frames", 5
+    )
+    stated = float(re.match(r"4 files, ([\d.]+) MB", result.out)[1])
+    assert stated == pytest.approx(sum(file.stat().st_size for file in Path("export").iterdir()) / 1e6, rel=0.05)
+    source, target, test = (set(scipy.io.loadmat(f"export/{name}_01.mat")) for name in ("source", "target", "test"))
+    assert [{"bits", "channel"} & each for each in (source, target, test)] == [{"bits", "channel"}, {"bits"}, set()]
+    for number in ("01", "02"):
+        data = scipy.io.loadmat(f"export/test_{number}.mat", squeeze_me=True)
+        fields = {
+            name: torch.from_numpy(data[name]).contiguous() for name in ("y", "noise_variance", "pilots", "data_mask")
+        }
+        llr = LeastSquares().receive(Grids(**fields, bits_per_symbol=2)).numpy()
+        scipy.io.savemat(f"export/llr_{number}.mat", {"llr": llr})
+    assert scored("ofdm-cdl-c-to-umi") == directly("ofdm-cdl-c-to-umi", "ls", {"ebno_db": [2, 3]})
+    assert "Latency" not in Path("results/ofdm-cdl-c-to-umi/README.md").read_text()
+
+    for wrong, words in ((-llr, "wrong sign"), (llr.T, "Save [70, 2784]"), (llr * np.nan, "NaN")):
+        scipy.io.savemat("export/llr_02.mat", {"llr": wrong})
+        assert words in command("score", "export", "--name", "outside").err
+
+
+def export_frames(kind):
+    arguments = ["--scenario", "backscatter-qpsk", "--set", "snr_db=8,12", "--frames", 70, "--train-frames", 0]
+    return command("export", *arguments, "--format", kind)
+
+
+def test_a_detectors_round_trip_through_npz():
+    assert export_frames("npz").status == 0
+    entry = benchmark.train("svm", "backscatter-qpsk")
+    for number in ("01", "02"):
+        with np.load(f"export/test_{number}.npz") as data:
+            assert set(data) == {"pilot_samples", "pilot_bits", "data_samples", "snr_db"}
+            frames = Frames(**{name: torch.from_numpy(data[name]) for name in data if name != "snr_db"})
+        np.save(f"export/llr_{number}.npy", benchmark.llrs(entry, frames).numpy())
+    assert scored("backscatter-qpsk") == directly("backscatter-qpsk", "svm", {"snr_db": [8, 12]})
+    assert "exists already" in export_frames("npz").err
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs Octave")
+def test_the_documented_matlab_script_in_octave():
+    assert export_frames("mat").status == 0
+    script = re.search(r"```matlab\n(.*?)```", (ROOT / "docs" / "your-data.md").read_text(encoding="utf-8"), re.DOTALL)[
+        1
+    ]
+    subprocess.run(["octave-cli", "--eval", script], check=True)
+    assert scored("backscatter-qpsk") == directly("backscatter-qpsk", detector("same.py"), {"snr_db": [8, 12]})
+
+
+def test_an_oversized_export_is_refused_before_it_is_written():
+    result = command("export", "--scenario", "backscatter-qpsk", "--frames", 10**6)
+    assert (result.status, "Lower --frames" in result.err, Path("export").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("entry", ["partial-finetune[epochs=1]", "lora[epochs=1]"])
+def test_an_adapted_model_gives_the_scored_llrs_without_this_package(entry):
+    assert (
+        command(
+            "adapt", "--scenario", "ofdm-qpsk-to-16qam", "--entry", entry, "--set", "source_frames=40", "--out", "model"
+        ).status
+        == 0
+    )
+    grids = link("ofdm", modulation="16qam").sample(Stream(0, "target", "test"), 0, (2, 2))[:7]
+    safetensors.torch.save_file({"y": grids.y.clone(), "noise": grids.noise_variance.clone()}, "grids.safetensors")
+    code = """if True:
+        import runpy, sys, safetensors.torch as st
+        sys.modules["benchmark"] = None  # any import of it now fails
+        receiver, grids = runpy.run_path("model/example.py")["receiver"], st.load_file("grids.safetensors")
+        st.save_file({str(n): receiver(grids["y"][:n], grids["noise"][:n]).detach() for n in (1, 7)}, "llr.safetensors")
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
+    expected = benchmark.llrs(benchmark.train(entry, "ofdm-qpsk-to-16qam", set={"source_frames": 40}), grids)
+    assert all(
+        close(llr, expected[: int(n)], 1e-4) for n, llr in safetensors.torch.load_file("llr.safetensors").items()
+    )
+
+
+def test_adapt_says_when_an_entry_has_no_standalone_form():
+    result = command("adapt", "--scenario", "ofdm-cdl-c", "--entry", "ls", "--out", "model")
+    assert (result.status, "no standalone form" in result.err) == (1, True)
