@@ -9,6 +9,8 @@ from torch import Tensor
 
 from benchmark import Access, Detector, Frames, power
 
+LEAST_SKEWNESS = 1e-5
+
 
 class EnergyDetector(Detector):
     access = Access.CHANNEL
@@ -20,6 +22,8 @@ class EnergyDetector(Detector):
         direct = frames.direct_channel.to(torch.complex128)
         snr = torch.stack([power(direct).sum(-1), power(direct + frames.backscatter_channel).sum(-1)]) / variance
         mean, second, third = _cumulants(frames, snr)
+        # A gamma distribution leans to the right. At a high SNR the energy of some QAM sources leans to the left.
+        third = third.maximum(LEAST_SKEWNESS * second**1.5)
         scale = third / (2 * second)
         shape = second / scale.square()
         shift = mean - shape * scale

@@ -2,6 +2,7 @@
 
 import inspect
 import runpy
+from pathlib import Path
 
 import safetensors.torch
 import torch
@@ -12,6 +13,7 @@ from benchmark import BadInput, Grids, combine_and_demap
 from ._resnet import smoothed_estimate
 
 CHECKED_GRIDS = 256
+TORCH_SAVE_STARTS = (b"PK\x03\x04", b"\x80\x02\x8a")  # a zip archive, or the older bare pickle
 
 
 def build_own(file: str, antennas: int, grid: tuple[int, int], bits_per_symbol: int) -> nn.Module:
@@ -27,12 +29,41 @@ def build_own(file: str, antennas: int, grid: tuple[int, int], bits_per_symbol: 
 
 
 def load_weights(network: nn.Module, file: str) -> None:
+    """From a safetensors file, whose names may all have the prefix of a wrapper such as DataParallel."""
+    saved, own = _read_weights(file), network.state_dict()
+    if saved.keys() != own.keys():
+        saved = {name.replace("_orig_mod.", ""): value for name, value in saved.items()}  # from torch.compile
+    while saved and not saved.keys() & own.keys() and len({name.partition(".")[0] for name in saved}) == 1:
+        if not all("." in name for name in saved):
+            break
+        saved = {name.partition(".")[2]: value for name, value in saved.items()}
+    reshaped = [
+        f"{name} is {list(saved[name].shape)}, not {list(value.shape)}"
+        for name, value in own.items()
+        if name in saved and not nn.parameter.is_lazy(value) and saved[name].shape != value.shape
+    ]
+    missing, unexpected = ([], []) if reshaped else network.load_state_dict(saved, strict=False)
+    kinds = {"of another shape": reshaped, "missing": missing, "not in the network": unexpected}
+    if faults := [f"{len(names)} {kind} (first: {names[0]})" for kind, names in kinds.items() if names]:
+        raise BadInput(
+            f"{file}: its tensors do not fit the backbone: {'; '.join(faults)}. Save the state_dict of this network."
+        )
+
+
+def _read_weights(file: str) -> dict[str, Tensor]:
     try:
-        network.load_state_dict(safetensors.torch.load_file(file))
+        return safetensors.torch.load_file(file)
     except safetensors.SafetensorError as error:
-        raise BadInput(f"{file}: it is no complete safetensors file ({error}). Save the state_dict again.") from None
-    except RuntimeError as error:
-        raise BadInput(f"{file}: it does not fit the backbone. {' '.join(str(error).split()):.400}") from None
+        with Path(file).open("rb") as content:
+            is_pickled = content.read(4).startswith(TORCH_SAVE_STARTS)
+        if not is_pickled:
+            raise BadInput(f"{file}: it is no complete safetensors file ({error}). Save or copy it again.") from None
+    converted = str(Path(file).with_suffix(".safetensors"))
+    raise BadInput(
+        f"{file}: it is a torch.save file, and nothing is unpickled here. Convert it in Python: import torch, "
+        f"safetensors.torch; w = torch.load({file!r}, 'cpu', weights_only=True); safetensors.torch.save_file("
+        f"{{k: v.contiguous().clone() for k, v in w.get('state_dict', w).items()}}, {converted!r})"
+    )
 
 
 def source_verdict(file: str, grids: Grids, llr: Tensor) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import scipy.io
-import torch
 from torch import Tensor
 
 from ..core.access import Access
@@ -21,19 +20,17 @@ from ..core.files import refuse_existing, write_atomically
 from ..core.hashing import Stream, digest, file_digest
 from ..core.link import Link
 from ..evaluation.boards import board_of
-from ..evaluation.scoring import beats_chance, wrong_share
-from ..formats.arrays import SUFFIXES, choose, open_arrays
 from ..plugins.registry import known_entries
 from ..report.document import Block
 from ..report.ownership import refuse_foreign
 from ..report.scenario_page import summary
 from ..report.site import Site, files_to_write
 from ..scenario.resolving import resolve
-from ..scenario.scenario import Condition, Scenario
+from ..scenario.scenario import Scenario
 from ..store.folder import Store
 from ..store.published import add_published
-from ..store.records import Board, Cost, Damaged, Point, Record, Stored
-from ..store.tally import Tally
+from ..store.records import Board, Cost, Damaged, Record, Stored
+from .llr_files import count_llr_files, llr_file
 
 MANIFEST = "export.json"
 LARGEST_FILE = 2**31 - 2**20  # that of a MATLAB variable before v7.3
@@ -41,6 +38,8 @@ EXPORTED_ACCESS = (Access.NONE, Access.UNLABELLED, Access.LABELLED)
 
 
 class Manifest(Stored):
+    """What an export holds, so that its frames can be drawn again."""
+
     board: Board
     folder: str
     """Where the scenario's relative paths start."""
@@ -60,6 +59,7 @@ def export(
     out: Path,
     say: Callable[[str], None],
 ) -> None:
+    """Write the test frames of each point to `out`, with the training data that `access` allows."""
     for option, value, choices in (("--access", access, EXPORTED_ACCESS), ("--format", kind, ("mat", "npz"))):
         if value not in choices:
             raise BadInput(f"{option}: unknown value '{value}'. {suggest(value, choices)}")
@@ -76,6 +76,8 @@ def export(
             raise BadInput(f"{name}.{kind}: {size / 1e9:.1f} GB is over the limit of 2 GiB for a file. Lower {option}.")
     for name in (MANIFEST, *(f"{name}.{kind}" for name in files)):
         refuse_existing(out / name)
+    if earlier := sorted(out.glob("llr_[0-9]*")):
+        raise BadInput(f"{earlier[0]}: it holds the LLRs of an earlier export. Remove them, or choose another --out.")
     for name, file in files.items():
         content, arrays = io.BytesIO(), file.arrays()
         scipy.io.savemat(content, arrays, oned_as="column") if kind == "mat" else np.savez(content, **arrays)
@@ -148,6 +150,7 @@ def _files(
 
 
 def score(folder: Path, name: str) -> tuple[Board, list[Record]]:
+    """The table of the export in `folder`, and a record for each curve of the LLR files there."""
     if not name.strip() or name in {spec.name for spec in known_entries()}:
         raise BadInput(f"--name: '{name}' is empty or taken; see `benchmark list`. Choose another.")
     try:
@@ -163,10 +166,8 @@ def score(folder: Path, name: str) -> tuple[Board, list[Record]]:
     )
     if board.settings != manifest.board.settings:
         raise BadInput(f"{folder / MANIFEST}: the link or its data files have changed since. Export again.")
-    files = [_llr_file(folder, number) for number in range(1, len(scenario.conditions) + 1)]
-    points = [
-        _count(scenario, condition, file, manifest) for condition, file in zip(scenario.conditions, files, strict=True)
-    ]
+    files = [llr_file(folder, number) for number in range(1, len(scenario.conditions) + 1)]
+    points = count_llr_files(scenario, files, board.seed, manifest.frames)
     entry = Declaration(
         label=name,
         name=name,
@@ -187,6 +188,7 @@ def score(folder: Path, name: str) -> tuple[Board, list[Record]]:
 
 
 def publish(board: Board, records: list[Record], out: Path) -> Iterator[Block]:
+    """Store what `score` gave under `out`, write the pages, and return the summary."""
     store = Store(out)
     refuse_foreign(files_to_write(store, board, [record.curve for record in records]))
     for record in records:
@@ -199,38 +201,3 @@ def publish(board: Board, records: list[Record], out: Path) -> Iterator[Block]:
     site = Site(store)
     site.write()
     return summary(site.standings_of(board), site.standings)
-
-
-def _llr_file(folder: Path, number: int) -> Path:
-    found = [file for suffix in SUFFIXES if (file := folder / f"llr_{number:02}{suffix}").is_file()]
-    if len(found) != 1:
-        raise BadInput(
-            f"{folder}: it has {len(found)} files llr_{number:02}.mat, .npz or .npy. Save one, with the LLRs "
-            f"of test_{number:02}."
-        )
-    return found[0]
-
-
-def _count(scenario: Scenario, condition: Condition, file: Path, manifest: Manifest) -> Point:
-    link, stream = scenario.task.link(condition.target.domain), Stream(manifest.board.seed, "target", "test")
-    array, shape = (
-        choose(open_arrays(file), file, None, "the file: call it llr", "llr"),
-        (manifest.frames, *link.sample(stream, 0, (0, 0)).llr_shape[1:]),
-    )
-    if array.shape != shape:
-        raise BadInput(f"{array} is {list(array.shape)}. Save {list(shape)}: a row of LLRs for each frame.")
-    values = array.part((slice(None),) * len(shape))
-    if np.iscomplexobj(values) or np.isnan(values).any():
-        raise BadInput(f"{array} holds complex numbers or NaN. Save real LLRs.")
-    errors, wrong = [], []
-    for index, llr in enumerate(torch.from_numpy(values.astype(np.float64)).split(link.batch_size)):
-        drawn = link.draw(stream, index)
-        errors.append(link.count_errors(drawn, llr).numpy())
-        sent = link.observe(drawn, torch.zeros(len(llr)))
-        wrong.append(wrong_share(llr, vars(sent)[sent.answer]))
-    if beats_chance(1 - torch.cat(wrong)):
-        raise BadInput(
-            f"{array}: {torch.cat(wrong).mean():.0%} of its LLRs have the wrong sign. Negate them: here an "
-            "LLR is log P(1)/P(0), and MATLAB's is the opposite."
-        )
-    return Point(x=condition.x, layout=link.layout(), errors=Tally.of(np.concatenate(errors)).to_lines())

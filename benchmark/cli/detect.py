@@ -14,7 +14,8 @@ def detect(
     labels: Annotated[Path | None, option("Where the frames are. Default: the SigMF annotations.", "FILE.csv")] = None,
     pilots: Annotated[int, option("How many of each frame's first bits are known.", "N")] = 10,
     symbols: Annotated[int | None, option("The symbols in a frame. Default: the length of its bits.", "N")] = None,
-    variable: Annotated[str | None, option("The array to read, where the file holds several.", "NAME")] = None,
+    variable: Annotated[str | None, option("The array or recording, where the file has several.", "NAME")] = None,
+    sample_type: Annotated[str | None, option("Of raw IQ, such as cu8 or ci16_le. Default: by suffix.", "TYPE")] = None,
     out: Annotated[Path, option("The bits and LLRs.", "FILE.csv")] = Path("detected.csv"),
 ) -> None:
     """Decode a recording's frames, of which only the pilots are known."""
@@ -22,5 +23,5 @@ def detect(
     from ..api.notebook import with_entry
 
     options = {"labels": labels, "pilots": pilots, "symbols": symbols, "variable": variable}
-    frames = with_entry(entry, lambda: detect(recording, entry, out, **options))
+    frames = with_entry(entry, lambda: detect(recording, entry, out, sample_type=sample_type, **options))
     print(f"Wrote the bits and LLRs of {frames:,} frames to {out}.")

@@ -33,12 +33,13 @@ class Array:
         return f"{self.path}: '{self.name}'" if self.name else str(self.path)
 
     def part(self, index: Index) -> np.ndarray:
+        """A copy of the values at `index`."""
         with readable(self.path):
             return np.array(self._read(index))
 
     def whole(self) -> np.ndarray:
         """Finite numbers, all in memory."""
-        _check_fits(self.path, 8 * math.prod(self.shape), "Keep a part of it")
+        check_fits(self.path, 8 * math.prod(self.shape), "Keep a part of it")
         values = self.part((slice(None),) * len(self.shape))
         if not np.isfinite(values).all():
             where = np.argwhere(~np.isfinite(values))[0].tolist()
@@ -47,15 +48,18 @@ class Array:
 
 
 @contextlib.contextmanager
-def readable(path: Path) -> Iterator[None]:
+def readable(path: Path, *further: type[Exception]) -> Iterator[None]:
     """Turns the many ways in which libraries reject a broken file into one message."""
+    usual = (OSError, ValueError, TypeError, KeyError, IndexError, EOFError, zipfile.BadZipFile, zlib.error)
+    broken = usual + further
     try:
         yield
     except BadInput:
         raise
-    except (OSError, ValueError, TypeError, KeyError, IndexError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except broken as error:
+        reason = str(error).partition("\n")[0]
         raise BadInput(
-            f"{path}: it is truncated, or not what its name says ({error}). Save or copy it again."
+            f"{path}: it is truncated, or not what its name says ({reason}). Save or copy it again."
         ) from None
 
 
@@ -92,7 +96,8 @@ def mapped(path: Path, dtype: Any, shape: tuple[int, ...], offset: int, order: A
     return np.memmap(path, dtype, "r", offset, shape or (1,), order)[index]
 
 
-def _check_fits(path: Path, size: int, remedy: str) -> None:
+def check_fits(path: Path, size: int, remedy: str) -> None:
+    """Refuse to load `size` bytes of a file if they are over the limit."""
     if size > LARGEST_IN_MEMORY:
         raise BadInput(f"{path}: it would take {size / 1e9:.1f} GB of memory, and the limit is 1 GiB. {remedy}.")
 
@@ -108,7 +113,7 @@ def _npy(path: Path, name: str, file: IO[bytes], start: int | None) -> Iterator[
 
     @cache
     def unpacked() -> np.ndarray:
-        _check_fits(path, size, "Save it with np.save or np.savez, which are read a part at a time")
+        check_fits(path, size, "Save it with np.save or np.savez, which are read a part at a time")
         with np.load(path) as archive:
             return archive[name]
 
@@ -143,7 +148,7 @@ def _matlab(path: Path) -> Iterator[Array]:
 
     @cache
     def loaded(name: str, shape: tuple[int, ...]) -> np.ndarray:
-        _check_fits(path, 16 * math.prod(shape), "Save it with -v7.3, which is read a part at a time")
+        check_fits(path, 16 * math.prod(shape), "Save it with -v7.3, which is read a part at a time")
         return scipy.io.loadmat(path, variable_names=[name])[name]
 
     try:

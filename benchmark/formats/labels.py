@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..core.errors import BadInput
 from ..core.files import read_text
-from .recordings import Recording
+from .samples import Recording
 
 COLUMNS = ("start_sample", "samples_per_symbol", "bits")
 BITS_FIELD, RATE_FIELD = "mismatch:bits", "mismatch:samples_per_symbol"
@@ -23,12 +23,16 @@ AS_TEXT = "Format the bits column as text, and enter the bits again"
 
 @dataclass(frozen=True)
 class Label:
+    """One frame of a recording."""
+
     where: str
     """File and line, for messages."""
     start: int
     samples_per_symbol: float
     bits: str
     """0, 1, and ? for a bit that is not known."""
+    may_be_number: bool = False
+    """Whether `bits` stood in a CSV cell as plain digits, the first of them a 1."""
 
     @property
     def window(self) -> int:
@@ -36,10 +40,12 @@ class Label:
         return math.floor(self.samples_per_symbol + 1e-9)
 
     def start_of(self, symbol: int) -> int:
+        """The sample nearest to the start of a symbol."""
         return self.start + round(symbol * self.samples_per_symbol)
 
     @property
     def length(self) -> int:
+        """The samples from the first symbol's start to the last one's end."""
         return self.start_of(len(self.bits) - 1) + self.window - self.start
 
 
@@ -52,25 +58,42 @@ def read_labels(path: Path | None, recording: Recording) -> list[Label]:
         raise BadInput(
             f"{recording.path}: nothing says where its frames are. Give labels, or SigMF annotations with {BITS_FIELD}."
         )
+    if path:
+        _refuse_rounded(labels)
     return labels
 
 
+def _refuse_rounded(labels: list[Label]) -> None:
+    """Too many zeros for chance where a spreadsheet would have put them: in one row, or in all that it could have."""
+    long = [label for label in labels if label.may_be_number and len(label.bits) > SPREADSHEET_DIGITS]
+    zeroed = [label for label in long if set(label.bits[SPREADSHEET_DIGITS:]) == {"0"}]
+    for group in ([label] for label in zeroed) if zeroed != long else [zeroed]:
+        if sum(len(label.bits) - SPREADSHEET_DIGITS for label in group) > SPREADSHEET_DIGITS:
+            raise BadInput(
+                f"{group[0].where}: bits: a spreadsheet has rounded them to {SPREADSHEET_DIGITS} digits. {AS_TEXT}; "
+                "if the zeros are real, put ' before the bits."
+            )
+
+
 def check_labels(labels: list[Label], recording: Recording, pilots: int) -> None:
+    """Refuse frames that lack pilots or data, leave the recording or overlap."""
+    also = f", and {recording.type_key}" if recording.type_key else ""
     for label in labels:
         if len(label.bits) <= pilots:
             raise BadInput(
-                f"{label.where}: bits: {len(label.bits)} symbols leave no data after {pilots} pilots. Lower pilots."
+                f"{label.where}: bits: {len(label.bits)} symbols leave no data after {pilots} pilots. Lower pilots, "
+                "or check that no spreadsheet has dropped leading zeros."
             )
         if set(label.bits[:pilots]) != {"0", "1"}:
             raise BadInput(
                 f"{label.where}: bits: the first {pilots} are {label.bits[:pilots]:.40}, and pilots must be known and "
-                "hold both a 0 and a 1. Change pilots."
+                "hold both a 0 and a 1. Change pilots, or check that no spreadsheet has dropped leading zeros."
             )
         if label.start + label.length > recording.length:
             raise BadInput(
                 f"{label.where}: this frame ends at sample {label.start + label.length:,}, past the end of "
-                f"{recording.path.name} at {recording.length:,}. Check the label, and that the recording is "
-                "not truncated."
+                f"{recording.path.name} at {recording.length:,}. Check the label, that the recording is "
+                f"not truncated{also}."
             )
     for first, second in itertools.pairwise(sorted(labels, key=lambda label: label.start)):
         if second.start < first.start + first.length - first.window:
@@ -80,7 +103,8 @@ def check_labels(labels: list[Label], recording: Recording, pilots: int) -> None
 def _from_annotations(recording: Recording) -> Iterator[Label]:
     for number, note in enumerate(recording.annotations, 1):
         if BITS_FIELD in note:
-            bits = str(note[BITS_FIELD])
+            if not isinstance(bits := note[BITS_FIELD], str):
+                raise BadInput(f"{recording.path}, annotation {number}: {BITS_FIELD} is no string. Put it in quotes.")
             rate = note.get(RATE_FIELD) or note.get("core:sample_count", 0) / max(len(bits), 1)
             yield _label(f"{recording.path}, annotation {number}", str(note.get("core:sample_start")), f"{rate}", bits)
 
@@ -122,11 +146,10 @@ def _label(where: str, start: str, rate: str, bits: str) -> Label:
             "Write decimals with a point."
         )
     digits = re.sub(r"""^=?["']|["']$|\s""", "", bits)
-    rounded = len(digits) > 2 * SPREADSHEET_DIGITS and digits[0] == "1" and set(digits[SPREADSHEET_DIGITS:]) == {"0"}
-    if (rounded and digits == bits) or re.fullmatch(r"\d+([.,]\d+)+([eE]\+?\d+)?|\d[eE]\+?\d+", digits):
+    if re.fullmatch(r"\d+([.,]\d+)+([eE]\+?\d+)?|\d[eE]\+?\d+", digits):
         raise BadInput(f"{where}: bits: a spreadsheet has turned them into the number {digits:.24}. {AS_TEXT}.")
     if not re.fullmatch(r"[01?]+", digits) or len(digits) > MOST_SYMBOLS:
         raise BadInput(
             f"{where}: bits: '{bits:.40}' is not allowed. Write up to {MOST_SYMBOLS:,} characters, each 0 or 1."
         )
-    return Label(where, int(re.split("[.,]", start)[0]), samples, digits)
+    return Label(where, int(re.split("[.,]", start)[0]), samples, digits, digits == bits and bits[0] == "1")

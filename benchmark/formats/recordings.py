@@ -1,56 +1,49 @@
 """IQ recordings of one or more antennas."""
 
-import tarfile
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+import contextlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..core.errors import BadInput
-from .arrays import SUFFIXES, Array, choose, mapped, open_arrays, readable
+from .arrays import SUFFIXES, Array, choose, open_arrays
+from .sample_types import RAW_SUFFIXES
+from .samples import NOT_IQ, Recording, file_bytes, interleaved
+from .sigmf import SigmfFiles, is_sigmf
 
 MOST_ANTENNAS = 64
-RAW_SUFFIXES = (".cfile", ".cf32", ".fc32", ".c64", ".iq", ".bin", ".dat", ".raw", "")
-NOT_IQ = "it is real-valued, and a detector needs complex IQ samples"
 
 
-@dataclass(frozen=True)
-class Recording:
-    path: Path
-    length: int
-    antennas: int
-    read: Callable[[int, int], np.ndarray]
-    """(first sample, count) to [count, antennas] complex."""
-    annotations: list[dict[str, Any]] = field(default_factory=list)
-
-
-def is_sigmf(path: Path) -> bool:
-    return ".sigmf" in path.name.lower()
-
-
-def files_of(path: Path) -> list[Path]:
-    """A SigMF recording may be a pair of files."""
-    if path.suffix in (".sigmf-meta", ".sigmf-data"):
-        return [path.with_suffix(".sigmf-meta"), path.with_suffix(".sigmf-data")]
+def files_of(path: Path, variable: str | None = None) -> list[Path]:
+    """The files that a recording consists of. What is wrong with them is said when it is opened."""
+    with contextlib.suppress(BadInput):
+        if is_sigmf(path) and ".sigmf-" in path.suffix:
+            return SigmfFiles(path, variable).on_disk()
     return [path]
 
 
-def open_recording(path: Path, variable: str | None = None) -> Recording:
-    if is_sigmf(path):
-        return _sigmf(path)
-    if path.suffix.lower() in RAW_SUFFIXES:
-        length, spare = divmod(path.stat().st_size, 8)
-        if spare or not length:
-            raise BadInput(f"{path}: it is truncated, or not complex64: a sample takes 8 bytes. Save or copy it again.")
-        return _from_array(Array(path, "", (length,), partial(mapped, path, "<c8", (length,), 0, "C")))
-    if path.suffix.lower() not in SUFFIXES:
+def has_sigmf_layout(path: Path, variable: str | None, *, with_annotations: bool) -> bool:
+    """Whether headers, an offset, a named dataset or several recordings decide which samples are read."""
+    with contextlib.suppress(BadInput):
+        return is_sigmf(path) and not SigmfFiles(path, variable).is_plain(with_annotations=with_annotations)
+    return False
+
+
+def open_recording(
+    path: Path, variable: str | None = None, sample_type: str | None = None, type_key: str = "sample_type"
+) -> Recording:
+    """`variable` picks one of several arrays or recordings. `sample_type` is for raw files, and set in `type_key`."""
+    suffix = path.suffix.lower()
+    if is_sigmf(path) or suffix in SUFFIXES:
+        if sample_type:
+            raise BadInput(f"{path}: this kind of file states its own sample type. Remove {type_key}.")
+        if is_sigmf(path):
+            return SigmfFiles(path, variable).open()
+        return _from_array(choose(open_arrays(path), path, variable, "recording_variable"))
+    if not (sample_type or suffix in RAW_SUFFIXES):
         kinds = ", ".join([".sigmf-meta", ".sigmf", *SUFFIXES])
-        raise BadInput(f"{path}: this kind of file cannot be read. Use {kinds}, or .cfile for raw complex64.")
-    return _from_array(choose(open_arrays(path), path, variable, "recording_variable"))
+        raise BadInput(f"{path}: this kind of file cannot be read. Use {kinds}, or for raw IQ set {type_key}.")
+    return interleaved(file_bytes(path), sample_type or RAW_SUFFIXES[suffix], type_key)
 
 
 def _from_array(array: Array) -> Recording:
@@ -72,27 +65,3 @@ def _from_array(array: Array) -> Recording:
     if not np.iscomplexobj(first):
         raise BadInput(f"{array}: {NOT_IQ}. If it holds I and Q apart, save I + 1j*Q.")
     return Recording(array.path, array.shape[time_axis], first.shape[1], read)
-
-
-def _sigmf(path: Path) -> Recording:
-    try:
-        import jsonschema
-        import sigmf
-    except ImportError:
-        raise BadInput(f"{path}: reading SigMF needs the sigmf package. Run: pip install sigmf") from None
-    with readable(path), warnings.catch_warnings():
-        warnings.filterwarnings("error", "Data source")  # that it ends early, or within a sample
-        try:
-            file = sigmf.fromfile(str(path))
-        except sigmf.error.SigMFError as error:
-            problem = "its data does not match the checksum in its metadata" if "hash" in str(error) else error
-            raise BadInput(f"{path}: {problem}. Save or copy it again.") from None
-        except (UserWarning, tarfile.TarError, jsonschema.ValidationError) as error:
-            raise ValueError(str(error).splitlines()[0]) from None
-    if not file.is_complex_data:
-        raise BadInput(f"{path}: {NOT_IQ}. Its core:datatype must start with c.")
-
-    def read(start: int, count: int) -> np.ndarray:
-        return file.read_samples(start, count).reshape(count, -1)
-
-    return Recording(path, file.sample_count, file.num_channels, read, file.get_annotations())

@@ -219,7 +219,7 @@ def test_a_large_recording_is_not_held_in_memory():
     write("labels.csv", HEADER + "".join(f"{frame * 2**19},4096,{'01' * 60}\n" for frame in range(99)))
     code = """if True:
         import resource
-        from benchmark.tasks import TASKS
+        from benchmark.plugins.tasks import TASKS
         from benchmark.tasks.backscatter import recorded_link
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         TASKS["backscatter"].link(TASKS["backscatter"].domain(recording="large.cfile", labels="labels.csv"))

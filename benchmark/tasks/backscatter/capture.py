@@ -12,6 +12,7 @@ from ...core.hashing import Stream
 from ...core.link import Trial
 from ...formats.labels import MOST_SYMBOLS, read_labels
 from ...formats.recordings import files_of, open_recording
+from ...formats.sample_types import SAMPLE_TYPES
 from .recorded_link import RecordedLink, with_length
 
 
@@ -23,19 +24,22 @@ def decode_capture(
     pilots: int,
     symbols: int | None,
     variable: str | None,
+    sample_type: str | None = None,
 ) -> tuple[int, str]:
     """The number of frames, and their bits and LLRs as CSV.
 
     `train` takes the keys of a source domain, and gives a function that makes fresh copies of the trained detector.
     """
-    for file in (*files_of(path), *([labels] if labels else [])):
+    for file in (*files_of(path, variable), *([labels] if labels else [])):
         if not file.is_file():
             raise BadInput(f"{file}: there is no such file. Check the path.")
     if pilots < 2 or not (symbols is None or pilots < symbols <= MOST_SYMBOLS):
         raise BadInput(
             f"--pilots, --symbols: use at least 2 pilots, and more symbols than pilots, up to {MOST_SYMBOLS:,}."
         )
-    recording = open_recording(path, variable)
+    if sample_type is not None and (sample_type := sample_type.lower()) not in SAMPLE_TYPES:
+        raise BadInput(f"--sample-type: unknown type '{sample_type}'. Choose from: {', '.join(SAMPLE_TYPES)}.")
+    recording = open_recording(path, variable, sample_type, "--sample-type")
     frames = [with_length(label, symbols or len(label.bits)) for label in read_labels(labels, recording)]
     if symbols is None and any(len(label.bits) == pilots for label in frames):
         raise BadInput(f"{labels or path}: its bits are only the pilots. Give the frame length with --symbols.")

@@ -9,6 +9,8 @@ from pydantic import Field, field_validator, model_validator
 
 from ...core.domain import Domain, Snr
 from ...core.errors import suggest
+from ...core.hashing import digest
+from ...formats.sample_types import SAMPLE_TYPES
 
 FRAME_SAMPLES = 5000
 LARGEST_FRAME = 2**22
@@ -18,6 +20,8 @@ SPEED_OF_LIGHT = 299_792_458.0
 
 
 class BackscatterDomain(Domain):
+    """An ambient source, a tag and a reader, or a recording of them."""
+
     snr_key: ClassVar[str] = "snr_db"
     framing_keys: ClassVar[tuple[str, ...]] = ("symbols_per_frame",)
     file_keys: ClassVar[tuple[str, ...]] = ("recording", "labels")
@@ -78,7 +82,10 @@ class BackscatterDomain(Domain):
     labels: str | None = None
     """A CSV file of the recording's frames. Left out, they are taken from its SigMF annotations."""
     recording_variable: str | None = None
-    """The array to read, where the recording's file holds several."""
+    """The array or the SigMF recording to read, where the file holds several."""
+    sample_type: str | None = None
+    """Of a raw recording, by its SigMF name, such as `cu8`, `ci8`, `ci16_le` or `cf32_le`. Left out, it follows from
+    the file's suffix."""
 
     @property
     def is_recorded(self) -> bool:
@@ -90,14 +97,16 @@ class BackscatterDomain(Domain):
             return named
         from ...formats.recordings import files_of
 
-        return files_of(named[0])
+        return files_of(named[0], self.recording_variable)
 
     @property
     def frame_symbols(self) -> int:
+        """T, pilots included."""
         return self.symbols_per_frame or FRAME_SAMPLES // self.samples_per_symbol
 
     @property
     def zeta(self) -> float:
+        """The backscatter path's mean gain over the direct path's, as a ratio."""
         if self.distance_m is None:
             return 10 ** (self.zeta_db / 10)
         wavelength = SPEED_OF_LIGHT / (self.carrier_mhz * 1e6)
@@ -115,6 +124,23 @@ class BackscatterDomain(Domain):
         if not 2 <= order <= LARGEST_CONSTELLATION or (match[2] == "qam" and (order < 4 or order.bit_count() > 1)):
             raise ValueError(f"use a PSK order from 2, or a QAM order 4, 8, 16, ..., up to {LARGEST_CONSTELLATION}.")
         return ambient
+
+    @field_validator("sample_type")
+    @classmethod
+    def _check_sample_type(cls, name: str | None) -> str | None:
+        if name is not None and name not in SAMPLE_TYPES:
+            raise ValueError(f"unknown type '{name}'. Choose from: {', '.join(SAMPLE_TYPES)}.")
+        return name
+
+    @model_validator(mode="after")
+    def _mark_reading(self) -> Self:
+        """Version 0.1.0 took other samples from such files, so its results and weights must not pass for theirs."""
+        if self.recording:
+            from ...formats.recordings import has_sigmf_layout
+
+            if has_sigmf_layout(Path(self.recording), self.recording_variable, with_annotations=not self.labels):
+                self._contents["recording"] = f"content {digest(self._contents['recording'], 'SigMF layout')}"
+        return self
 
     @model_validator(mode="after")
     def _check_frame(self) -> Self:
@@ -137,7 +163,7 @@ class BackscatterDomain(Domain):
         return super().effective() | ({} if self.is_recorded else {"symbols_per_frame": self.frame_symbols})
 
     def idle_keys(self) -> dict[str, str]:
-        of_recording = ("labels", "recording_variable")
+        of_recording = ("labels", "recording_variable", "sample_type")
         if self.is_recorded:
             simulated = set(type(self).model_fields) - {"snr_db", "pilots", "recording", *of_recording}
             return dict.fromkeys(simulated, "leave out recording")

@@ -21,6 +21,8 @@ from .frames import Frames, batch_frames, decision_errors
 
 @dataclass(frozen=True)
 class DrawnFrames:
+    """All that is random in one batch."""
+
     bits: Tensor  # [F, T]
     direct: Tensor  # [F, T or 1, M]
     reflected: Tensor  # [F, T or 1, M]
@@ -30,6 +32,8 @@ class DrawnFrames:
 
 
 class BackscatterLink(Link):
+    """A sample is one tag frame, with its own channel."""
+
     def __init__(self, domain: BackscatterDomain) -> None:
         self.domain = domain
         self._shape = (domain.frame_symbols, domain.antennas, domain.samples_per_symbol)

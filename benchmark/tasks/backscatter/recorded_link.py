@@ -12,8 +12,10 @@ from ...core.files import locate
 from ...core.hashing import Stream
 from ...core.link import Link, generator
 from ...core.task import Layout
+from ...formats.label_fit import check_fit
 from ...formats.labels import Label, check_labels, read_labels
-from ...formats.recordings import Recording, open_recording
+from ...formats.recordings import open_recording
+from ...formats.samples import Recording
 from ...phy.signals import add_noise, normal_pairs
 from .domain import LARGEST_FRAME, BackscatterDomain
 from .frames import Frames, batch_frames, decision_errors
@@ -21,6 +23,8 @@ from .frames import Frames, batch_frames, decision_errors
 
 @dataclass(frozen=True)
 class RecordedFrames:
+    """One batch of a recording, with the noise that an `snr_db` would add."""
+
     bits: Tensor  # [F, T]
     signal: Tensor  # [F, T, M, N]
     noise: Tensor  # [F, T, M, N], CN(0, 2)
@@ -39,11 +43,13 @@ class RecordedLink(Link):
             )
         self.batch_size = batch_frames(largest) if len(shapes) == 1 else 1
         self._scale = float(np.mean([self._power(label) for label in labels])) ** -0.5
+        self._doubts = check_fit(recording, labels, pilots)
 
     @classmethod
     def of(cls, domain: BackscatterDomain) -> "RecordedLink":
+        """The link of a domain that names a recording."""
         assert domain.recording
-        recording = open_recording(locate(domain.recording), domain.recording_variable)
+        recording = open_recording(locate(domain.recording), domain.recording_variable, domain.sample_type)
         labels = read_labels(locate(domain.labels) if domain.labels else None, recording)
         for label in labels:
             if "?" in label.bits:
@@ -58,7 +64,7 @@ class RecordedLink(Link):
             f"antenna{'s' * (antennas > 1)}. Intervals are over those frames, however often they are reused "
             "with new noise."
         )
-        return Layout(self.batch_size, bits[:1] if len(set(bits)) == 1 else bits, count, (note,))
+        return Layout(self.batch_size, bits[:1] if len(set(bits)) == 1 else bits, count, (note, *self._doubts))
 
     def draw(self, stream: Stream, index: int) -> RecordedFrames:
         labels = [self.labels[(index * self.batch_size + place) % len(self.labels)] for place in range(self.batch_size)]
@@ -87,8 +93,9 @@ class RecordedLink(Link):
         power = float(np.vdot(samples, samples).real) / samples.size
         if not 0 < power < math.inf:
             problem = "only zeros" if power == 0 else "NaN or infinity"
+            also = f", or check {self.recording.type_key}" if self.recording.type_key else ""
             raise BadInput(
-                f"{self.recording.path}: the frame of {label.where} holds {problem}. Mend it, or remove its label."
+                f"{self.recording.path}: the frame of {label.where} holds {problem}. Mend it, remove its label{also}."
             )
         return power
 

@@ -1,10 +1,12 @@
 """The scenario keys of the OFDM task."""
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from ...core.domain import Domain, Snr
+from ...core.hashing import digest
 from ...phy.radio import SITE_MODELS, WAVELENGTH_M
 
 SYMBOLS = 14
@@ -33,6 +35,8 @@ Index = Annotated[int, Field(ge=0)]
 
 
 class OfdmDomain(Domain):
+    """A coded OFDM uplink from one terminal."""
+
     snr_key: ClassVar[str] = "ebno_db"
     file_keys: ClassVar[tuple[str, ...]] = ("channel_file", "pilot_file")
 
@@ -84,14 +88,17 @@ class OfdmDomain(Domain):
 
     @property
     def is_measured(self) -> bool:
+        """Whether the channels come from a file."""
         return "file" in self.channel
 
     @property
     def bits_per_symbol(self) -> int:
+        """Of the modulation."""
         return BITS_PER_SYMBOL[self.modulation]
 
     @property
     def used_carriers(self) -> list[int]:
+        """The indices of the subcarriers that are neither guards nor the centre."""
         carriers = range(self.guard_carriers[0], self.subcarriers - self.guard_carriers[1])
         return [carrier for carrier in carriers if carrier != self.subcarriers // 2]
 
@@ -104,13 +111,16 @@ class OfdmDomain(Domain):
 
     @property
     def coded_bits(self) -> int:
+        """n, which fills one grid."""
         return (SYMBOLS - len(self.pilot_symbols)) * len(self.used_carriers) * self.bits_per_symbol
 
     @property
     def info_bits(self) -> int:
+        """k."""
         return round(self.coded_bits * self.code_rate)
 
     def speed_in(self, channel: str) -> float:
+        """The terminal's speed in the named model, in m/s."""
         if self.speed_mps is not None:
             return self.speed_mps
         return 0.0 if channel in SITE_MODELS else PROFILE_SPEED_MPS
@@ -153,6 +163,19 @@ class OfdmDomain(Domain):
             raise ValueError(
                 "channel: a file cannot be mixed with a model, time_domain or an interferer. Remove those."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _mark_reading(self) -> Self:
+        """Version 0.1.0 took other channels from such files, so its results and weights must not pass for theirs."""
+        if self.is_measured and self.channel_file:
+            import numpy as np
+
+            from ...formats.channel_files import is_off_centre
+
+            wanted = np.array(self.subcarrier_frequencies_hz)[self.used_carriers]
+            if is_off_centre(Path(self.channel_file), self.channel_variable, wanted):
+                self._contents["channel_file"] = f"content {digest(self._contents['channel_file'], 'carrier')}"
         return self
 
     @model_validator(mode="after")

@@ -28,6 +28,8 @@ BATCH_ELEMENTS = 2**21
 
 @dataclass(frozen=True)
 class DrawnGrids:
+    """All that is random in one batch."""
+
     info_bits: Tensor  # [B, k]
     coded_bits: Tensor  # [B, n]
     channel: Tensor  # [B, A, S, K]
@@ -36,6 +38,8 @@ class DrawnGrids:
 
 
 class OfdmLink(Link):
+    """A sample is one grid, which holds one codeword."""
+
     def __init__(self, domain: OfdmDomain) -> None:
         self.domain = domain
         self.code = ldpc_code(domain.info_bits, domain.coded_bits)
@@ -50,7 +54,7 @@ class OfdmLink(Link):
 
     def layout(self) -> Layout:
         if isinstance(self._channels, MeasuredChannels):
-            return replace(super().layout(), period=self._channels.runs, notes=(self._channels.note(),))
+            return replace(super().layout(), period=self._channels.independent_samples, notes=(self._channels.note(),))
         return super().layout()
 
     def draw(self, stream: Stream, index: int) -> DrawnGrids:

@@ -40,7 +40,7 @@ def propagate(domain: OfdmDomain, sent: Tensor, paths: Paths) -> tuple[Tensor, T
         nodes = gains.unfold(1, NODES, NODES - 1).permute(1, 0, 3, 2)  # [S, A, NODES, paths]
         lag = -((prefix + window - delays[:, None] * sample_rate) / period).floor().long()  # [paths, K], in symbols
         waves = torch.fft.ifft(grid[:, None] * ramps)  # [S, paths, K]
-        for back in range(1, int(lag.max()) + 1):
+        for back in lag[lag != 0].unique().tolist():
             late = (lag == back).any(1)
             turned = ramps[late] * phasor(2 * math.pi / size * (carriers * back * prefix % size))
             earlier = torch.fft.ifft(grid.roll(back, 0)[:, None] * turned)
