@@ -2,16 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PERCENT ?= 100
 
-HEADLINE := backscatter-qpsk backscatter-gaussian backscatter-rician ofdm-cdl-c ofdm-cdl-c-to-umi
-# Claims rank strategies on these, so those strategies are trained three times.
-RANKED := cdl-c-to-umi qpsk-to-64qam 30-to-120-khz cdl-mix-to-umi qpsk-to-16qam 30-to-60-khz
-TRANSFERS := full-finetune partial-finetune feature-extraction
-STRATEGIES := no-transfer scratch scratch-full $(TRANSFERS)
-PUBLISH := $(BIN)/benchmark run --out leaderboard --profile
-each = $(addprefix --$(1) ,$(2))
-thrice = $(call each,scenario,$(addprefix ofdm-,$(1))) $(call each,entry,$(2)) --training-seeds 3
-
-.PHONY: run test lint bench docs leaderboard standard-board quick-board paper-board verify
+.PHONY: run test lint bench docs leaderboard standard-board quick-board paper-board verify minimum
 
 run: .venv/ready
 	$(BIN)/benchmark run --scenario backscatter-qpsk --scenario ofdm-cdl-c-to-umi
@@ -36,29 +27,23 @@ docs: .venv/ready
 # Hours on 2 cores; it goes on from the records that are there. Headline scenarios come first.
 leaderboard: standard-board quick-board
 
-standard-board: .venv/ready
-	$(PUBLISH) standard $(call each,scenario,$(HEADLINE))
-	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry hybrid --set min_frames=24576
-	$(PUBLISH) standard --scenario ofdm-cdl-c-to-umi --entry lmmse-adapted --set block_errors=600 --set max_frames=65536
-	$(PUBLISH) standard --scenario backscatter-qpsk --entry cmnet-dtl --set max_frames=65536
-	$(PUBLISH) standard $(call thrice,cdl-c-to-umi,$(STRATEGIES))
-	$(PUBLISH) standard $(call thrice,qpsk-to-64qam 30-to-120-khz,scratch-full $(TRANSFERS))
-	$(PUBLISH) standard $(call thrice,qpsk-to-16qam 30-to-60-khz,$(TRANSFERS))
-	$(PUBLISH) standard $(call thrice,cdl-mix-to-umi,no-transfer full-finetune)
-	$(PUBLISH) standard --scenario '*'
-
-quick-board: .venv/ready
-	$(PUBLISH) quick --scenario '*'
-
-# The second paper at its own scale, on a GPU. It may be interrupted at any time.
-paper-board: .venv/ready
-	$(PUBLISH) paper --device cuda --scenario ofdm-cdl-c --entry perfect-csi --entry no-transfer
-	$(PUBLISH) paper --device cuda $(call thrice,$(RANKED),$(STRATEGIES))
-	$(PUBLISH) paper --device cuda --scenario ofdm-umi-to-cdl --scenario ofdm-target-budget $(call each,entry,$(STRATEGIES))
+# leaderboard/publishing/manifest.py says what each runs. The paper profile needs a GPU.
+standard-board quick-board paper-board: .venv/ready
+	$(BIN)/python -m benchmark.leaderboard.publishing.manifest $(@:-board=)
 
 verify: .venv/ready
 	$(BIN)/benchmark leaderboard leaderboard --check
 	$(BIN)/benchmark verify leaderboard --batches 1 --percent $(PERCENT)
+
+# The main job and the command's other entrances, with every dependency but torch at its declared minimum.
+minimum: .venv-minimum/ready
+	.venv-minimum/bin/python tests/minimum.py check
+
+.venv-minimum/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear .venv-minimum
+	$(PYTHON) tests/minimum.py pins > .venv-minimum/pins.txt
+	.venv-minimum/bin/pip install --quiet --constraint .venv-minimum/pins.txt --editable '.[cluster,sigmf]'
+	touch $@
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,7 @@
 """Mismatch Bench. Every public name is here, and is imported on first use so that the command starts quickly."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -46,6 +47,11 @@ _NAMES = {
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)
+
+if not os.access(__path__[0], os.W_OK):
+    from .core.files import make_room_for_compiled_code
+
+    make_room_for_compiled_code()
 
 
 def __getattr__(name: str) -> Any:

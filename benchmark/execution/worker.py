@@ -16,6 +16,7 @@ from typing import IO, Any
 
 import psutil
 
+from ..core.files import SCRATCH_VARIABLE, scratch_folder
 from ..evaluation.jobs import Crash, Job, Notice, Trained
 
 WATCH_SECONDS = 0.2
@@ -55,7 +56,9 @@ class Worker:
         import_folders: Sequence[Path] = (),
     ) -> None:
         self._limits, self._folder, self._import_path = limits, folder, [*sys.path, *map(str, import_folders)]
-        self._environment = os.environ | ENVIRONMENT | dict(environment or {})
+        self._environment = (
+            os.environ | ENVIRONMENT | {SCRATCH_VARIABLE: str(scratch_folder())} | dict(environment or {})
+        )
         self._memory = limits.memory_bytes or 0.8 * psutil.virtual_memory().total
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False

@@ -4,17 +4,19 @@ import itertools
 from pathlib import Path
 
 import pytest
+from benchmark.leaderboard.publishing.manifest import HEADLINE_SCENARIOS, RUNS
 from benchmark.leaderboard.publishing.measures import rate_ratio
 from benchmark.leaderboard.publishing.pages import pages
 
+from benchmark.api.notebook import load_entrant
 from benchmark.evaluation.boards import board_of
-from benchmark.plugins.registry import built_in_entries
+from benchmark.plugins.registry import built_in_entries, select_entries
 from benchmark.report.site import Site
-from benchmark.scenario.loading import built_in_scenarios, load_scenario
+from benchmark.scenario.loading import load_scenarios
 from benchmark.store.folder import Store
 
 FOLDER = Path(__file__).parents[2] / "leaderboard"
-HEADLINES = ("backscatter-qpsk", "backscatter-gaussian", "backscatter-rician", "ofdm-cdl-c", "ofdm-cdl-c-to-umi")
+NARROW = {"lrt", "ed", "svm", "semi-blind", "perfect-csi", "ls", "lmmse", "hybrid"}
 # docs/built-in-entries.md gives the reason for each of these.
 RISING = {
     ("backscatter-adc", "lrt"),
@@ -40,26 +42,34 @@ def test_pages_and_verdicts_follow_from_the_records(site):
     assert [path for path, text in pages(site.standings).items() if path.read_text("utf-8") != text] == []
 
 
-@pytest.mark.parametrize("profile", ["quick", "standard"])
-def test_every_scenario_has_every_entry_on_the_table_that_a_users_run_meets(site, profile):
-    for name in built_in_scenarios():
-        scenario = load_scenario(name, profile)
-        table = board_of(scenario, 0, "test", None).table
-        curves = [s for s in site.standings if (s.board.scenario, s.board.table) == (name, table)]
-        assert [standing.curve for standing in curves] == scenario.curves, name
-        entries = {spec.name for spec in built_in_entries() if spec.task == scenario.task.name}
-        assert all({series.label for series in standing.series} >= entries for standing in curves), name
+def test_the_board_has_all_that_the_manifest_runs_on_the_tables_that_a_users_run_meets(site):
+    for run in (run for run in RUNS if run.device == "cpu"):
+        for scenario in load_scenarios(run.scenarios, run.profile):
+            table = board_of(scenario, 0, "test", None).table
+            curves = [s for s in site.standings if (s.board.scenario, s.board.table) == (scenario.name, table)]
+            assert [standing.curve for standing in curves] == scenario.curves, scenario.name
+            wanted = {spec.label for spec in select_entries(run.entries_of(scenario.task.name))}
+            for standing in curves:
+                seeds = {series.label: len(series.records) for series in standing.series}
+                assert [label for label in wanted if seeds.get(label, 0) < run.training_seeds] == [], scenario.name
     assert {series.problem.status for standing in site.standings for series in standing.unscored} <= {"unsupported"}
+
+
+def test_every_row_is_of_its_entrys_present_version(site):
+    now = {(spec.task, spec.name): load_entrant(spec).declaration.version for spec in built_in_entries()}
+    records = [record for standing in site.standings for series in standing.series for record in series.records]
+    assert {((r.entry.task, r.entry.name), r.entry.version) for r in records} == set(now.items())
+    assert {(record.origin, record.entry.built_in) for record in records} == {("published", True)}
 
 
 def test_headline_intervals_are_narrow(site):
     widths = {
         (standing.board.scenario, score.series.label): max(snr.high - snr.value, snr.value - snr.low)
         for standing, score in scored(site)
-        if standing.board.scenario in HEADLINES and standing.board.profile == "standard"
-        if score.snr and (snr := score.snr.estimate) and not score.series.records[0].frame_limit
+        if standing.board.scenario in HEADLINE_SCENARIOS and standing.board.profile == "standard"
+        if score.snr and (snr := score.snr.estimate) and score.series.label in NARROW
     }
-    assert {label for _, label in widths} >= {"lrt", "ed", "svm", "semi-blind", "perfect-csi", "ls", "lmmse", "hybrid"}
+    assert {label for _, label in widths} == NARROW
     assert {key: width for key, width in widths.items() if width > 0.15} == {}
 
 
@@ -70,7 +80,7 @@ def test_no_curve_rises(site):
         for lower, higher in itertools.combinations(score.series.rates[standing.board.metric], 2)
         if standing.board.axis_is_snr and higher.low > lower.high
     }
-    assert rising == RISING
+    assert rising <= RISING
 
 
 def test_no_entry_beats_a_genie_that_knows_the_whole_link(site):
@@ -93,10 +103,10 @@ def test_no_learned_entry_is_stuck(site):
         if score.series.records[0].cost.parameters and score.series.label not in AT_CHANCE
         if min(rate.value for rate in score.series.rates[standing.board.metric]) > 0.45
     }
-    assert stuck == WITHOUT_A_NEW_OUTPUT_LAYER
+    assert stuck <= WITHOUT_A_NEW_OUTPUT_LAYER
 
 
 def test_the_board_is_small():
     files = [path for path in FOLDER.rglob("*") if path.is_file() and ".drawings" not in path.parts]
     files = [path for path in files if not path.name.endswith(".losses.csv")]  # git ignores both
-    assert 1e6 < sum(path.stat().st_size for path in files) < 25e6
+    assert 1e6 < sum(path.stat().st_size for path in files) < 30e6

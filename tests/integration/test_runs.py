@@ -34,6 +34,7 @@ def test_a_file_outside_the_checkout_runs_is_cached_and_reruns_when_edited():
         "snr_db=4,10",
         "--set",
         "max_frames=48",
+        "--no-published",
     ]
     detector("my_idea.py", 'print("chatter")\nimport helper\nhelper.note()\nreturn llr')
     write("helper.py", 'def note():\n    open("calls" + ".txt", "a").write("x")\n')
@@ -47,7 +48,7 @@ def test_a_file_outside_the_checkout_runs_is_cached_and_reruns_when_edited():
     before = {path: path.stat().st_mtime_ns for path in Path("results").rglob("*.json") if path.name != "quick.json"}
 
     assert command(*arguments).status == 0
-    assert not calls()
+    assert calls() == 2  # the first batch of each point is replayed
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
     write("helper.py", 'def note():\n    open("calls" + ".txt", "a").write("y")\n')

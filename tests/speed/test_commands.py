@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 import pytest
 from baselines import StockLink, best_rate
+from idle_cluster import IdleCluster, schedule
 
 from benchmark.core.declaration import Declaration
 from benchmark.core.hashing import Stream
@@ -104,6 +105,7 @@ def test_rebuilding_100_entries_by_100_scenarios(benchmark, report):
     about = {"title": "", "paper": "", "task": "ofdm", "profile": "quick", "seed": 0, "split": "test", "document": {}}
     about |= {
         "differences": [],
+        "wording": TASKS["ofdm"].wording,
         "axis": "ebno_db",
         "axis_is_snr": True,
         "curve_key": None,
@@ -121,3 +123,11 @@ def test_rebuilding_100_entries_by_100_scenarios(benchmark, report):
             record = Record(table=board.table, seed=0, entry=entry, status="complete", points=points)
             record.write(store.path(board, record))
     report(f"{benchmark.pedantic(lambda: command('leaderboard', 'large', '--no-figures')[0], rounds=1):.1f} s")
+
+
+def test_64_workers_on_20_scenarios(benchmark, report):
+    """With jobs that only sleep, a tenth as long as the real ones work."""
+    cluster = IdleCluster(64, seconds=0.1)
+    benchmark.pedantic(lambda: schedule(["ofdm-*"], cluster, "standard"), rounds=1)
+    taken = benchmark.stats["min"]
+    report(f"{len(cluster.jobs):,} jobs in {taken:.0f} s, at {sum(cluster.slept) / (64 * taken):.0%} utilisation")

@@ -9,11 +9,12 @@ from benchmark.receivers._transfer import bit_loss
 from benchmark.receivers.ls import LeastSquares
 
 import benchmark as mismatch
+from benchmark.core.declaration import Declaration
 from benchmark.core.domain import TrainingSet
 from benchmark.core.hashing import Stream
 from benchmark.evaluation.jobs import Prepare
-from benchmark.evaluation.preparing import source_data
-from benchmark.evaluation.scoring import count_errors
+from benchmark.evaluation.preparing import training_data
+from benchmark.evaluation.scoring import Contestant, count_errors
 from benchmark.plugins.registry import built_in_entries
 from benchmark.plugins.tasks import TASKS
 
@@ -82,7 +83,7 @@ def test_a_million_tag_symbols_with_lrt(benchmark, report, keys):
 
     def count():
         for index in range(batches):
-            count_errors(entry, ours, ours.draw(STREAM, index), 10.0, 16, 0, "cpu")
+            count_errors(Contestant(entry, "cpu"), ours, ours.draw(STREAM, index), 10.0, 16, 0)
 
     def time_noise():
         """Before each round, so that both meet the machine in the same state."""
@@ -115,8 +116,8 @@ def test_training(benchmark, report):
     """Against the same steps on one ready batch, with neither simulator nor Lightning."""
     network = mismatch.train("no-transfer", "ofdm-cdl-c", set={"source_frames": 4}).network.requires_grad_().train()
     content = TrainingSet(TASKS["ofdm"].domain(), 512, (-5, 10))
-    job = Prepare("", None, "ofdm", content, None, 0, "quick", "cpu")
-    grids, adam = source_data(job).draw(4), torch.optim.Adam(network.parameters(), foreach=True)
+    job = Prepare("", None, Declaration(label="", name="", task="ofdm"), content, None, 0, "quick", "cpu", None)
+    grids, adam = training_data(job, "source").draw(4), torch.optim.Adam(network.parameters(), foreach=True)
 
     def bare():
         for _ in range(128):
@@ -124,7 +125,13 @@ def test_training(benchmark, report):
             bit_loss(network, grids).backward()
             adam.step()
 
-    beside(benchmark, report, lambda: mismatch.fit(network, bit_loss, source_data(job).batches(4), 1e-3), bare, 512)
+    beside(
+        benchmark,
+        report,
+        lambda: mismatch.fit(network, bit_loss, training_data(job, "source").batches(4), 1e-3),
+        bare,
+        512,
+    )
 
 
 @pytest.mark.parametrize("size", ["one", "batch"])

@@ -121,8 +121,8 @@ CALLS = []
 
 
 def nudge(network, data, rate):
-    CALLS.append(rate)
     fit(network, lambda net, grids: net(grids.noise_variance[:, None]).square().mean(), data.batches(4), rate)
+    CALLS.append(rate)
 
 
 def test_weights_are_cached_by_what_they_depend_on(tmp_path):

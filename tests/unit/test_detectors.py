@@ -14,6 +14,8 @@ from torch.nn import functional
 
 import benchmark
 from benchmark import Frames, complex_normal, fit, power, sample_covariance
+from benchmark.api.notebook import load_entrant
+from benchmark.plugins.registry import built_in_entries
 
 
 def error_rate(entry, frames):
@@ -175,7 +177,8 @@ def test_semi_blind_does_not_take_a_converters_steps_for_impulses():
     "keys", [{"antennas": 1}, {"samples_per_symbol": 1}, {"symbols_per_frame": 3, "pilots": 2}], ids=str
 )
 def test_detectors_work_on_the_smallest_frames(keys):
-    entries = ["lrt", "ed", "svm", "pilot-lrt", "max-eigenvalue", "semi-blind"]
+    declared = [load_entrant(spec).declaration for spec in built_in_entries() if spec.task == "backscatter"]
+    entries = [entry.name for entry in declared if not entry.uses_source and "epochs" not in entry.parameters]
     settings = {"symbols_per_frame": 60, "snr_db": [40], "zeta_db": -10, "max_frames": 32} | keys
     table = score("backscatter-qpsk", entries, settings)
     assert len(table) == len(entries)
@@ -185,16 +188,6 @@ def test_detectors_work_on_the_smallest_frames(keys):
 def test_detectors_that_claim_to_decide_symbol_by_symbol_do():
     frames = link("backscatter").sample(VALIDATION, 0, (10, 10))[:2]
     shorter = frames.replace(data_samples=frames.data_samples[:, :7])
-    for name in (
-        "lrt",
-        "ed",
-        "svm",
-        "pilot-lrt",
-        "max-eigenvalue",
-        "protonet",
-        "cmnet-dtl",
-        "cmnet-frozen",
-        "semi-blind",
-    ):
+    for name in (spec.name for spec in built_in_entries() if spec.task == "backscatter"):
         entry = benchmark.train(name, "backscatter-qpsk", set={"source_frames": 4})
         assert close(benchmark.llrs(entry, shorter), benchmark.llrs(entry, frames)[:, :7], 1e-3) != entry.whole_frame

@@ -1,6 +1,6 @@
-"""If one of these fails, the link draws other frames than it did: raise the task's `protocol`, then renew the file.
+"""If one of these fails, the link draws other frames or counts other errors than it did: raise the task's `protocol`, then renew the file.
 
-python tests/test_golden_frames.py
+python tests/unit/test_golden_frames.py
 """
 
 import json
@@ -16,22 +16,38 @@ GOLDEN = Path(__file__).with_name("golden_frames.json")
 
 
 def fingerprint(name):
-    """The protocol, and some sums over every field of one test batch."""
+    """The protocol, some sums over every field of one test batch, and the errors that are counted in it."""
     scenario = load_scenario(name)
-    batch = scenario.task.link(scenario.conditions[-1].target.domain).sample(Stream(0, "target", "test"), 1, (5, 5))
+    link, stream = scenario.task.link(scenario.conditions[-1].target.domain), Stream(0, "target", "test")
+    batch = link.sample(stream, 1, (5, 5))
     sums = {}
     for field, value in vars(batch).items():
         if isinstance(value, torch.Tensor):
             flat = (torch.view_as_real(value) if value.is_complex() else value).double().flatten()
             sums[field] = round(float(flat @ torch.arange(len(flat)).double().square().sin() / flat.norm()), 4)
-    return {"protocol": scenario.task.protocol, "sums": sums}
+    return {"protocol": scenario.task.protocol, "sums": sums, "errors": errors(link, link.draw(stream, 1), batch)}
+
+
+def errors(link, drawn, batch):
+    """The failed blocks and the bit errors that the link counts for the sent bits in noise, from heavy to light."""
+    bits = vars(batch)[batch.answer]
+    variance = torch.logspace(0.3, -1, len(bits))[:, None]
+    noise = torch.randn(bits.shape, generator=torch.Generator().manual_seed(0), dtype=torch.float64).float()
+    counted = link.count_errors(drawn, 2 * (2 * bits - 1 + variance.sqrt() * noise) / variance)
+    return [int(counted.count_nonzero()), int(counted.sum())]
+
+
+def is_unchanged(now, stored):
+    """Other hardware may end a block that fails with a few other bits."""
+    same_sums = now["sums"] == pytest.approx(stored["sums"], abs=5e-3)
+    return same_sums and now["errors"] == pytest.approx(stored.get("errors", now["errors"]), rel=2e-3)
 
 
 @pytest.mark.parametrize("name", built_in_scenarios())
 def test_test_frames_change_only_with_the_protocol(name):
     now, stored = fingerprint(name), json.loads(GOLDEN.read_text())[name]
     assert now["protocol"] == stored["protocol"]
-    assert now["sums"] == pytest.approx(stored["sums"], abs=5e-3)
+    assert is_unchanged(now, stored), (now, stored)
 
 
 if __name__ == "__main__":
@@ -39,7 +55,7 @@ if __name__ == "__main__":
     renewed = {name: fingerprint(name) for name in built_in_scenarios()}
     for name, now in renewed.items():
         old = stored.get(name, now)
-        if old["protocol"] == now["protocol"] and now["sums"] != pytest.approx(old["sums"], abs=5e-3):
+        if old["protocol"] == now["protocol"] and not is_unchanged(now, old):
             raise SystemExit(
                 f"{name} has other frames. Raise the protocol, or, if you edited that scenario, drop its line."
             )

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,11 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, board, command, record
+from support import ROOT, board, command, counts, record, run
 
 from benchmark.core.files import folder_name, safe_name
 from benchmark.report.site import Site
 from benchmark.store.folder import Store
+from benchmark.store.records import Record
 from benchmark.store.tally import Tally
 
 errors_per_frame = st.lists(st.sampled_from([0, 0, 0, 1, 7, 4000]), max_size=300).map(lambda x: np.array(x, np.int64))
@@ -81,3 +83,51 @@ def test_another_seed_takes_over_the_page_and_loses_no_record():
     store = Store(Path("a"))
     assert [series.label for series in Site(store).standings[0].series] == ["new"]
     assert [each.entry.label for each in store.records(first)] == ["old"]
+
+
+@given(st.integers(1, 5), errors_per_frame, st.integers(0, 60))
+def test_samples_of_several_blocks_survive_text_cutting_and_joining(blocks, flat, cut):
+    errors = flat[: len(flat) // blocks * blocks].reshape(-1, blocks)
+    tally, cut = Tally.from_lines(Tally.of(errors).to_lines(), blocks), min(cut, len(errors))
+    assert tally.frames == len(errors)
+    assert tally.between(cut, 10**6).dense().tolist() == errors[cut:].ravel().tolist()
+    assert Tally.join([tally.between(0, cut), tally.between(cut, 10**6)]).dense().tolist() == errors.ravel().tolist()
+
+
+def test_every_field_of_a_format_1_record_is_migrated():
+    for path in (ROOT / "tests" / "format_1").rglob("quick-*/*.json"):
+        old, new = json.loads(path.read_text()), Record.read(path).model_dump(mode="json")
+        assert (old["entry"].pop("whole_frame"), new["entry"]["columns"]) == (False, {"Decides": "per symbol"})
+        assert old["entry"].items() <= new["entry"].items()
+        assert (new["entry"]["version"], new["entry"]["built_in"]) == ("1", True)
+        assert [(p["x"], p["errors"]) for p in old["points"]] == [(p["x"], p["errors"]) for p in new["points"]]
+        assert all(old[key] == new[key] for key in old.keys() - {"format", "checksum", "entry", "points"})
+
+
+def test_a_run_and_a_merge_meet_the_records_of_format_1():
+    shutil.copytree(ROOT / "tests" / "format_1", "old")
+    shutil.copytree("old", "results")
+    (former,) = Store(Path("old")).boards()
+    settings = {"snr_db": former.settings["target.snr_db"], "max_frames": 16}
+    new = counts(run("backscatter-qpsk", "svm", settings, latency=False))
+    shutil.copytree("results", "only-new", ignore=shutil.ignore_patterns("lrt.json", "ed.json"))
+    assert command("leaderboard", "old", "only-new", "--no-figures").status == 0
+    for name in ("results", "old"):
+        (standing,) = Site(Store(Path(name))).standings
+        errors = {score.series.label: [c.errors.sum() for c in score.series.counts["ber"]] for score in standing.scores}
+        assert errors == {"lrt": [700, 68], "ed": [3193, 2489], "svm": [row[3] for row in new]}
+
+
+def test_merging_keeps_earlier_tables_and_never_puts_old_code_before_new():
+    earlier, table = board(seed=1, identity={"seed": 1}), board()
+    old, new = (record(table, "one", {0: [1] * size}, version=v, source_hash=v) for size, v in ((99, "1"), (5, "2")))
+    folder("a", earlier, record(earlier, "hidden", {0: [1]}))
+    folder("a", table, old)
+    folder("b", table, new)
+    for order in ("ab", "ba"):
+        assert command("leaderboard", *order, "--out", order, "--no-figures").status == 0
+        assert [each.entry.version for each in Store(Path(order)).records(table)] == ["2"]
+        assert [each.entry.label for each in Store(Path(order)).records(earlier)] == ["hidden"]
+        assert [Record.read(path).entry.version for path in Path(order).rglob("earlier/*.json")] == ["1"]
+    folder("c", table, record(table, "one", {}, version="1", source_hash="new").model_copy(update={"status": "failed"}))
+    assert "source_hash" in command("leaderboard", "c", "a").err

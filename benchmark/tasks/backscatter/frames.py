@@ -61,6 +61,7 @@ class Frames(Batch):
 def sample_covariance(samples: Tensor) -> Tensor:
     """[..., M, N] to X X^H / N, [..., M, M].
 
+    >>> import torch
     >>> sample_covariance(torch.tensor([[1j, -1j]]))
     tensor([[1.+0.j]])
     """

@@ -1,0 +1,89 @@
+"""All that the published board runs, in its order. `make standard-board` and its like carry it out.
+
+It takes hours, may be interrupted, and keeps each row whose entry is still at its version.
+"""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import benchmark
+from benchmark.plugins.registry import built_in_entries
+from benchmark.scenario.loading import load_scenarios
+
+FOLDER = Path(__file__).parent.parent
+UMI = "ofdm-cdl-c-to-umi"
+HEADLINE_SCENARIOS = ("backscatter-qpsk", "backscatter-gaussian", "backscatter-rician", "ofdm-cdl-c", UMI)
+# The rows of the README's table.
+HEADLINE_ROWS = {
+    "backscatter-qpsk": ("lrt", "semi-blind", "cmnet-dtl", "svm"),
+    UMI: ("perfect-csi", "hybrid", "full-finetune", "no-transfer"),
+}
+# These entries are published on the headline scenarios alone.
+HEADLINE_ONLY = ("cmnet-plus", "learned-estimator")
+TRANSFERS = ("full-finetune", "partial-finetune", "feature-extraction")
+STRATEGIES = ("no-transfer", "scratch", "scratch-full", *TRANSFERS)
+# Claims rank strategies on these, so those strategies are trained three times.
+FAR = ("ofdm-qpsk-to-64qam", "ofdm-30-to-120-khz")
+NEAR = ("ofdm-qpsk-to-16qam", "ofdm-30-to-60-khz")
+MIXTURE = "ofdm-cdl-mix-to-umi"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One `benchmark run` into the published folder."""
+
+    profile: str
+    scenarios: tuple[str, ...]
+    entries: tuple[str, ...] = ()
+    """Left out, those that ship with each scenario's task."""
+    stop: Mapping[str, int] = field(default_factory=dict)
+    """Keys of [stop], for a claim that needs more frames than the scenario gives."""
+    training_seeds: int = 1
+    device: str = "cpu"
+
+    def entries_of(self, *tasks: str) -> list[str]:
+        left_out = () if self.scenarios == HEADLINE_SCENARIOS else HEADLINE_ONLY
+        shipped = [spec.name for spec in built_in_entries() if spec.task in tasks and spec.name not in left_out]
+        return list(self.entries) or shipped
+
+
+RUNS = (
+    Run("standard", HEADLINE_SCENARIOS),
+    Run("standard", (UMI,), ("hybrid",), {"min_frames": 24_576}),
+    Run("standard", (UMI,), ("lmmse-adapted",), {"block_errors": 600, "max_frames": 65_536}),
+    Run("standard", ("backscatter-qpsk",), ("cmnet-dtl",), {"max_frames": 65_536}),
+    Run("standard", (UMI,), STRATEGIES, training_seeds=3),
+    Run("standard", FAR, ("scratch-full", *TRANSFERS), training_seeds=3),
+    Run("standard", NEAR, TRANSFERS, training_seeds=3),
+    Run("standard", (MIXTURE,), ("no-transfer", "full-finetune"), training_seeds=3),
+    Run("standard", ("backscatter-*", "ofdm-*")),
+    Run("quick", HEADLINE_SCENARIOS),
+    Run("quick", ("backscatter-*", "ofdm-*")),
+    # The second paper at its own scale.
+    Run("paper", ("ofdm-cdl-c",), ("perfect-csi", "no-transfer"), device="cuda"),
+    Run("paper", (UMI, *FAR, MIXTURE, *NEAR), STRATEGIES, training_seeds=3, device="cuda"),
+    Run("paper", ("ofdm-umi-to-cdl", "ofdm-target-budget"), STRATEGIES, device="cuda"),
+)
+
+
+def stop_options(scenario: str, profile: str, entry: str) -> str:
+    """The `--set` options with which this row was run past its scenario's own limits."""
+    runs = [run for run in RUNS if run.profile == profile and scenario in run.scenarios and entry in run.entries]
+    return "".join(f" --set {key}={value}" for run in runs for key, value in run.stop.items())
+
+
+def publish(profile: str) -> bool:
+    """Carry out the profile's runs. Returns whether no entry failed."""
+    failed = {}
+    for run in (run for run in RUNS if run.profile == profile):
+        entries = run.entries_of(*(scenario.task.name for scenario in load_scenarios(run.scenarios)))
+        options = {"training_seeds": run.training_seeds, "device": run.device}
+        table = benchmark.run(run.scenarios, entries, profile=profile, set=run.stop, out=FOLDER, **options)
+        failed |= table.attrs["failed"]
+    return not failed
+
+
+if __name__ == "__main__":
+    sys.exit(0 if publish(sys.argv[1]) else 1)

@@ -1,0 +1,51 @@
+"""tests/toy_task is a package of its own, which adds a task with no edit to the harness."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from support import ROOT, counts, process
+
+PACKAGE = ROOT / "tests" / "toy_task"
+
+
+def test_a_task_from_another_package_works_with_every_command(tmp_path):
+    files = [file for file in PACKAGE.rglob("*") if file.suffix in (".py", ".toml", ".template")]
+    assert sum(len(file.read_text().splitlines()) for file in files) < 150
+    shutil.copytree(PACKAGE, "source")
+    options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", "site"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, "./source"], check=True)
+
+    def benchmark(line):
+        result = process(*line.split(), env=os.environ | {"PYTHONPATH": str(tmp_path / "site")})
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    assert re.search(r"toy-offset +toy.*calibrated +toy +unlabelled", benchmark("list"), re.DOTALL)
+    benchmark("new slicer mine")
+    benchmark("new scenario far --task toy")
+    assert benchmark("check mine.py calibrated").count("no mistakes found") == 2
+
+    toy = "--scenario toy-offset --entry mine.py --entry lrt --entry calibrated --workers 1"
+    benchmark(f"run {toy} --scenario far.toml --scenario backscatter-qpsk --set max_frames=256 --no-published")
+    table = pd.read_csv("results/toy-offset/results.csv")
+    assert ((table.blocks == 3 * table.frames) & (table.bits == 60 * table.frames)).all()
+    genie = table[table.entry == "lrt"]
+    ber = stats.norm.sf(np.sqrt(2 * 10 ** (genie.x / 10)))
+    assert np.allclose(genie.ber, ber, atol=4 * np.sqrt(ber / genie.bits))
+    assert ((genie.bler - (1 - (1 - ber) ** 20)).abs() < 2 * (genie.bler_high - genie.bler_low)).all()
+    assert set(pd.read_csv("results/backscatter-qpsk/results.csv").entry) == {"lrt"}
+
+    assert "Toy slicers" in Path("results/README.md").read_text()
+    page = Path("results/toy-offset/README.md").read_text()
+    assert all(words in page for words in ("Eb/N0 for BER", "Gap to lrt", "One burst"))
+    assert "calibrated is better" in benchmark("compare mine calibrated")
+    assert "7 reproduce, 0 do not, 0 unverified" in benchmark("verify --entry mine.py --train")
+    benchmark(f"run {toy} --set max_frames=256 --scheduler local --out cluster --no-latency")
+    assert counts(pd.read_csv("cluster/toy-offset/results.csv")) == counts(table)
