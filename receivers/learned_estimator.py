@@ -1,0 +1,82 @@
+"""A small network that refines the channel estimate, fine-tuned on the budget, with textbook combining and demapping.
+
+Both stages of training minimise the cross-entropy of the sent bits, so neither sees a true channel. One model serves
+every modulation, pilot pattern and number of antennas or subcarriers. The channel decoder is not used.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmark import Grids, Receiver, TrainingData, combine_and_demap, demap, fit
+
+from ._unrolled_estimator import Layout, UnrolledEstimator, combine
+
+BATCH = 8
+PRETRAINING_RATE = 5e-3
+# Fine-tuning on fewer steps than this is slowed in proportion, or a handful of grids would undo the pre-training.
+FULL_RATE_STEPS = 50
+
+
+@dataclass
+class LearnedEstimator(Receiver):
+    width: PositiveInt = 24
+    refinements: NonNegativeInt = 2
+    """Passes that estimate the channel again, with the data symbols' posteriors as further pilots."""
+    training_grids: PositiveInt = 4096
+    """The most grids that one domain's training uses."""
+    epochs: PositiveInt = 2
+    """Passes over the target budget."""
+    learning_rate: PositiveFloat = 3e-3
+    """Of fine-tuning."""
+
+    def pretrain(self, source: TrainingData[Grids]) -> None:
+        network = UnrolledEstimator(self.width, self.refinements)
+        grids = min(source.frames, self.training_grids)
+        self.network = source.train(network, learn, grids=grids, epochs=1, rate=PRETRAINING_RATE)
+
+    def adapt(self, target: TrainingData[Grids]) -> None:
+        grids = min(target.frames, self.training_grids)
+        steps = self.epochs * math.ceil(grids / BATCH)
+        rate = self.learning_rate * min(1, steps / FULL_RATE_STEPS)
+        target.train(self.network, learn, grids=grids, epochs=self.epochs, rate=rate)
+
+    def receive(self, grids: Grids) -> Tensor:
+        return llr_of(self.network, grids, Layout(grids))
+
+    def standalone(self, grids: Grids) -> nn.Module:
+        return Standalone(self.network, grids)
+
+
+def llr_of(network: UnrolledEstimator, grids: Grids, layout: Layout) -> Tensor:
+    """[B, n]."""
+    return combine_and_demap(grids, *network(grids.y, grids.noise_variance, layout))
+
+
+def learn(network: UnrolledEstimator, data: TrainingData[Grids], grids: int, epochs: int, rate: float) -> None:
+    layout = Layout(data.draw(1))
+
+    def loss(network: UnrolledEstimator, batch: Grids) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(llr_of(network, batch, layout), batch.bits)
+
+    fit(network, loss, data.batches(BATCH, epochs, grids), rate)
+
+
+class Standalone(nn.Module):
+    """`llr_of` on one layout, in a form that can be exported: `y` [B, A, S, K] and `noise_variance` [B] to [B, n]."""
+
+    positions: Tensor
+
+    def __init__(self, network: UnrolledEstimator, grids: Grids) -> None:
+        super().__init__()
+        self.network, self.layout = network, Layout(grids)
+        self.register_buffer("positions", grids.data_mask.flatten().nonzero()[:, 0])
+
+    def forward(self, y: Tensor, noise_variance: Tensor) -> Tensor:
+        combined = combine(y, *self.network(y, noise_variance, self.layout))
+        matched, gain = (torch.index_select(each.flatten(1), 1, self.positions) for each in combined)
+        return demap(matched, gain, self.layout.bits_per_symbol)
