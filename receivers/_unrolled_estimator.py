@@ -32,10 +32,9 @@ class Layout(nn.Module):
         fitted = min(int(is_pilot.sum()), TIME_MODES)
         pilot_fit = torch.zeros(TIME_MODES, len(is_pilot))
         pilot_fit[:fitted, is_pilot] = torch.linalg.pinv(basis[is_pilot, :fitted])
-        self.register_buffer("pilots", grids.pilots)
-        self.register_buffer("data_mask", grids.data_mask)
-        self.register_buffer("basis", basis.contiguous().to(grids.y.device))
-        self.register_buffer("pilot_fit", pilot_fit.to(grids.y.device))
+        buffers = {"pilots": grids.pilots, "data_mask": grids.data_mask, "basis": basis, "pilot_fit": pilot_fit}
+        for name, value in buffers.items():
+            self.register_buffer(name, value.contiguous().to(grids.y.device), persistent=False)
 
 
 class UnrolledEstimator(nn.Module):

@@ -1,6 +1,6 @@
 """A small network that refines the channel estimate, fine-tuned on the budget, with textbook combining and demapping.
 
-Both stages of training minimise the cross-entropy of the sent bits, so neither sees a true channel. One model serves
+Both stages of training minimise the cross-entropy of what was sent, so neither sees a true channel. One model serves
 every modulation, pilot pattern and number of antennas or subcarriers. The channel decoder is not used.
 """
 
@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
-from benchmark import Grids, Receiver, TrainingData, combine_and_demap, demap, fit
+from benchmark import Grids, Receiver, TrainingData, combine_and_demap, demap, fit, modulate
 
 from ._unrolled_estimator import Layout, UnrolledEstimator, combine
 
@@ -46,28 +45,39 @@ class LearnedEstimator(Receiver):
         target.train(self.network, learn, grids=grids, epochs=self.epochs, rate=rate)
 
     def receive(self, grids: Grids) -> Tensor:
-        return llr_of(self.network, grids, Layout(grids))
+        return combine_and_demap(grids, *self.network(grids.y, grids.noise_variance, Layout(grids)))
 
     def standalone(self, grids: Grids) -> nn.Module:
-        return Standalone(self.network, grids)
-
-
-def llr_of(network: UnrolledEstimator, grids: Grids, layout: Layout) -> Tensor:
-    """[B, n]."""
-    return combine_and_demap(grids, *network(grids.y, grids.noise_variance, layout))
+        module = Standalone(self.network, grids)
+        module(grids.y, grids.noise_variance)  # `demap` caches its tables, which must not be made during an export
+        return module
 
 
 def learn(network: UnrolledEstimator, data: TrainingData[Grids], grids: int, epochs: int, rate: float) -> None:
     layout = Layout(data.draw(1))
 
     def loss(network: UnrolledEstimator, batch: Grids) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(llr_of(network, batch, layout), batch.bits)
+        matched, gain = combine(batch.y, *network(batch.y, batch.noise_variance, layout))
+        return cross_entropy(batch.on_data(matched), batch.on_data(gain), batch.bits, batch.bits_per_symbol)
 
     fit(network, loss, data.batches(BATCH, epochs, grids), rate)
 
 
+def cross_entropy(matched: Tensor, gain: Tensor, bits: Tensor, bits_per_symbol: int) -> Tensor:
+    """-log P(sent symbol | y), in nats a bit, from `matched` and `gain` [B, symbols] as in `demap`, and `bits` [B, n].
+
+    Each axis of a QAM symbol is a PAM, whose level a has the log-likelihood 2 a matched - a^2 gain. In this form the
+    gradient stays finite however sure a bit is.
+    """
+    all_bits = (torch.arange(2**bits_per_symbol)[:, None] >> torch.arange(bits_per_symbol)) & 1
+    levels = modulate(all_bits, bits_per_symbol).real.unique().to(gain.device).view(-1, 1, 1, 1)
+    sent = torch.view_as_real(modulate(bits, bits_per_symbol))  # [B, symbols, 2]
+    against_sent = 2 * (levels - sent) * torch.view_as_real(matched) - (levels**2 - sent**2) * gain[..., None]
+    return against_sent.logsumexp(0).sum() / bits.numel()
+
+
 class Standalone(nn.Module):
-    """`llr_of` on one layout, in a form that can be exported: `y` [B, A, S, K] and `noise_variance` [B] to [B, n]."""
+    """`receive` on one layout, in a form that can be exported: `y` [B, A, S, K] and `noise_variance` [B] to [B, n]."""
 
     positions: Tensor
 
@@ -79,4 +89,5 @@ class Standalone(nn.Module):
     def forward(self, y: Tensor, noise_variance: Tensor) -> Tensor:
         combined = combine(y, *self.network(y, noise_variance, self.layout))
         matched, gain = (torch.index_select(each.flatten(1), 1, self.positions) for each in combined)
-        return demap(matched, gain, self.layout.bits_per_symbol)
+        # As one long row, since `demap` would fix the batch size of an exported program.
+        return demap(matched.view(1, -1), gain.view(1, -1), self.layout.bits_per_symbol).view(y.shape[0], -1)
