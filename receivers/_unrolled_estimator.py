@@ -16,7 +16,7 @@ BAND_PADDING = 0.25
 LEAST_WORTH = 0.1
 
 
-class Layout(nn.Module):
+class GridLayout(nn.Module):
     """What follows from the pilots and the modulation of some grids of S symbols by K subcarriers."""
 
     pilots: Tensor  # [S, K]
@@ -45,7 +45,7 @@ class UnrolledEstimator(nn.Module):
         self.pilot_filter = DelayFilter(TIME_MODES, width)
         self.data_filters = nn.ModuleList(DelayFilter(TIME_MODES, width) for _ in range(refinements))
 
-    def forward(self, y: Tensor, noise_variance: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+    def forward(self, y: Tensor, noise_variance: Tensor, layout: GridLayout) -> tuple[Tensor, Tensor]:
         """From `y` [B, A, S, K] and `noise_variance` [B], the channel, like `y`, and the variance of noise plus
         estimation error, [B, A, 1, 1]."""
         subcarriers = y.shape[3]
@@ -69,7 +69,7 @@ def combine(y: Tensor, channel: Tensor, variance: Tensor) -> tuple[Tensor, Tenso
     return (weights * y).sum(1), (weights * channel).real.sum(1)
 
 
-def _data_step(y: Tensor, channel: Tensor, variance: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+def _data_step(y: Tensor, channel: Tensor, variance: Tensor, layout: GridLayout) -> tuple[Tensor, Tensor]:
     """A Newton step [B, A, S, K] on the channel's likelihood, and a mean symbol's worth against a pilot, [B, 1, 1, 1].
 
     The step is (y E[x]* - h E[|x|^2]) / worth, over the posterior of each symbol x, with

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from benchmark import Grids, Receiver, TrainingData, combine_and_demap, demap, fit, modulate
 
-from ._unrolled_estimator import Layout, UnrolledEstimator, combine
+from ._unrolled_estimator import GridLayout, UnrolledEstimator, combine
 
 BATCH = 8
 PRETRAINING_RATE = 5e-3
@@ -45,7 +45,7 @@ class LearnedEstimator(Receiver):
         target.train(self.network, learn, grids=grids, epochs=self.epochs, rate=rate)
 
     def receive(self, grids: Grids) -> Tensor:
-        return combine_and_demap(grids, *self.network(grids.y, grids.noise_variance, Layout(grids)))
+        return combine_and_demap(grids, *self.network(grids.y, grids.noise_variance, GridLayout(grids)))
 
     def standalone(self, grids: Grids) -> nn.Module:
         module = Standalone(self.network, grids)
@@ -54,7 +54,7 @@ class LearnedEstimator(Receiver):
 
 
 def learn(network: UnrolledEstimator, data: TrainingData[Grids], grids: int, epochs: int, rate: float) -> None:
-    layout = Layout(data.draw(1))
+    layout = GridLayout(data.draw(1))
 
     def loss(network: UnrolledEstimator, batch: Grids) -> Tensor:
         matched, gain = combine(batch.y, *network(batch.y, batch.noise_variance, layout))
@@ -66,8 +66,7 @@ def learn(network: UnrolledEstimator, data: TrainingData[Grids], grids: int, epo
 def cross_entropy(matched: Tensor, gain: Tensor, bits: Tensor, bits_per_symbol: int) -> Tensor:
     """-log P(sent symbol | y), in nats a bit, from `matched` and `gain` [B, symbols] as in `demap`, and `bits` [B, n].
 
-    Each axis of a QAM symbol is a PAM, whose level a has the log-likelihood 2 a matched - a^2 gain. In this form the
-    gradient stays finite however sure a bit is.
+    Each axis of a QAM symbol is a PAM, whose level a has the log-likelihood 2 a matched - a^2 gain.
     """
     all_bits = (torch.arange(2**bits_per_symbol)[:, None] >> torch.arange(bits_per_symbol)) & 1
     levels = modulate(all_bits, bits_per_symbol).real.unique().to(gain.device).view(-1, 1, 1, 1)
@@ -83,11 +82,10 @@ class Standalone(nn.Module):
 
     def __init__(self, network: UnrolledEstimator, grids: Grids) -> None:
         super().__init__()
-        self.network, self.layout = network, Layout(grids)
+        self.network, self.layout = network, GridLayout(grids)
         self.register_buffer("positions", grids.data_mask.flatten().nonzero()[:, 0])
 
     def forward(self, y: Tensor, noise_variance: Tensor) -> Tensor:
         combined = combine(y, *self.network(y, noise_variance, self.layout))
         matched, gain = (torch.index_select(each.flatten(1), 1, self.positions) for each in combined)
-        # As one long row, since `demap` would fix the batch size of an exported program.
-        return demap(matched.view(1, -1), gain.view(1, -1), self.layout.bits_per_symbol).view(y.shape[0], -1)
+        return demap(matched, gain, self.layout.bits_per_symbol)

@@ -1,4 +1,4 @@
-"""For `make minimum`. `pins` prints each dependency at its declared minimum, and `check` uses the product with those."""
+"""For `make minimum`: `pins` prints each dependency at its declared minimum, and `check` uses the product."""
 
 import os
 import re

@@ -65,6 +65,7 @@ def pretend_gpu():
         "is_initialized": lambda: started.called,
         "current_device": lambda: 0,
         "get_device_name": lambda: "Pretend GPU",
+        "synchronize": mock.Mock(),
         "get_rng_state": mock.Mock(),
         "set_rng_state": mock.Mock(),
         "manual_seed_all": mock.Mock(),

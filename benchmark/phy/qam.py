@@ -14,7 +14,7 @@ def constellation(bits_per_symbol: int) -> Tensor:
     """[2^bits] points of unit mean power; an index's binary digits are its bits, the first the highest."""
     from sionna.phy.mapping import qam
 
-    return torch.as_tensor(qam(bits_per_symbol), dtype=torch.complex64)
+    return torch.as_tensor(qam(bits_per_symbol), dtype=torch.complex64, device="cpu")
 
 
 def modulate(bits: Tensor, bits_per_symbol: int) -> Tensor:
@@ -23,7 +23,7 @@ def modulate(bits: Tensor, bits_per_symbol: int) -> Tensor:
     >>> modulate(torch.tensor([0, 1]), 2)
     tensor([0.7071-0.7071j])
     """
-    weights = 2.0 ** torch.arange(bits_per_symbol - 1, -1, -1, device=bits.device)
+    weights = 2.0 ** torch.arange(bits_per_symbol - 1, -1, -1, dtype=torch.float32, device=bits.device)
     indices = bits.float().unflatten(-1, (-1, bits_per_symbol)) @ weights
     return constellation(bits_per_symbol).to(bits.device).take(indices.long())
 
@@ -32,7 +32,8 @@ def modulate(bits: Tensor, bits_per_symbol: int) -> Tensor:
 def pam(bits_per_symbol: int) -> tuple[Tensor, Tensor]:
     """The [L] levels of one axis, and [bits of that axis, L]: 1.0 where a level's bit is set."""
     axis_bits = bits_per_symbol // 2
-    labels = (torch.arange(2**axis_bits) >> torch.arange(axis_bits - 1, -1, -1)[:, None]) & 1
+    # The result is cached for all entries, so it must not follow one entry's default device.
+    labels = (torch.arange(2**axis_bits, device="cpu") >> torch.arange(axis_bits, device="cpu").flip(0)[:, None]) & 1
     return modulate(labels.T.repeat_interleave(2, 1), bits_per_symbol)[:, 0].real.clone(), labels.float()
 
 
@@ -49,14 +50,16 @@ def demap(matched: Tensor, gain: Tensor, bits_per_symbol: int) -> Tensor:
     if bits_per_symbol == 2:
         return torch.view_as_real(matched).flatten(1) * (4 * levels[1])
     likelihoods = _level_likelihoods(matched, gain, levels)
-    llr = ((labels @ likelihoods) / ((1 - labels) @ likelihoods)).log()
-    return llr.view(len(labels), len(matched), -1, 2).permute(1, 2, 0, 3).flatten(1)
+    ones, zeros = labels @ likelihoods, (1 - labels) @ likelihoods
+    # The quotient saves a logarithm, but its gradient overflows for a bit that is sure.
+    llr = ones.log() - zeros.log() if likelihoods.requires_grad else (ones / zeros).log()
+    return llr.view(len(labels), matched.shape[0], -1, 2).permute(1, 2, 0, 3).flatten(1)
 
 
 def soft_symbols(matched: Tensor, gain: Tensor, bits_per_symbol: int) -> tuple[Tensor, Tensor]:
     """The posterior mean of each symbol and of its power, shaped like `matched` and `gain`, which are as in `demap`.
 
-    >>> soft_symbols(torch.zeros(1, 1, dtype=torch.complex64), torch.zeros(1, 1), 2)  # nothing was received
+    >>> soft_symbols(torch.zeros(1, 1, dtype=torch.complex64, device="cpu"), torch.zeros(1, 1), 2)  # nothing was received
     (tensor([[0.+0.j]]), tensor([[1.]]))
     """
     levels = pam(bits_per_symbol)[0].to(matched.device)

@@ -155,7 +155,7 @@ def test_a_score_follows_a_file_with_a_computed_name_and_the_users_own_packages(
         for file, text in {"ckpt/sign.txt": "{}", "site-packages/my_lib/deep.py": late, "own/my_own.py": late}.items():
             write(file, text.format(sign))
         safetensors.numpy.save_file({"sign": np.array([float(sign)])}, "ckpt/best.safetensors")
-        tables.append(quick(entries, {"snr_db": [16], "max_frames": 24}).set_index("entry").bit_errors)
+        tables.append(quick(entries, {"snr_db": [16], "max_frames": 24}).set_index("entry").bit_errors.sort_index())
     assert (tables[1] > tables[0] + 1000).to_dict() == dict.fromkeys(sources, True)
 
 
@@ -193,10 +193,10 @@ def test_comments_docstrings_and_local_names_are_not_code():
     def code(text):
         return code_digest(textwrap.dedent(text).encode())
 
-    plain = code("def f(x):\n    y = x + 1\n    return y")
+    plain = code("'Old words.'\ndef f(x):\n    y = x + 1\n    return y")
     assert plain == code('"""About."""\n# Why.\n\ndef f(x):\n    total = (x\n        + 1)\n    return total')
     for other in ("def f(x):\n    y = x + 1.0\n    return y", "def f(z):\n    y = z + 1\n    return y"):
-        assert plain != code(other)
+        assert plain != code(f"'Old words.'\n{other}")
 
 
 def test_a_finished_record_outlasts_a_broken_edit_and_comes_back_with_its_code():

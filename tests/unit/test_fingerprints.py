@@ -36,7 +36,7 @@ def fingerprint(spec):
         label = f"{spec.name}[{','.join(['epochs=1', *map('='.join, spec.typed)])}]"
     entry = benchmark.train(label, scenario, set=SIZES.get(spec.task, {"source_frames": 8}))
     llr = benchmark.llrs(entry, benchmark.frames(scenario, 2)).double().flatten()
-    few = llr[torch.linspace(0, len(llr) - 1, 7).long()].tolist() + [float(llr.abs().mean())]
+    few = [*llr[torch.linspace(0, len(llr) - 1, 7).long()].tolist(), float(llr.abs().mean())]
     return {"version": declared.version, "defaults": declared.parameters, "llrs": [float(f"{x:.7g}") for x in few]}
 
 

@@ -1,4 +1,6 @@
-"""If one of these fails, the link draws other frames or counts other errors than it did: raise the task's `protocol`, then renew the file.
+"""If one of these fails, the link draws other frames or counts other errors than it did.
+
+Raise the task's `protocol`, then renew the file:
 
 python tests/unit/test_golden_frames.py
 """

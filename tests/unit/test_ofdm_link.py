@@ -229,3 +229,12 @@ def test_a_batch_depends_on_nothing_drawn_before_it(channel):
     assert not torch.equal(chosen.draw(VALIDATION, 4).signal, first)
     assert torch.equal(chosen.draw(VALIDATION, 3).signal, first)
     assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("bits", [4, 6, 8])
+def test_demapping_has_finite_gradients_for_sure_bits(bits):
+    matched, gain = torch.tensor([[-380 - 380j]], requires_grad=True), torch.tensor([[400.0]])
+    llr = benchmark.demap(matched, gain, bits)
+    llr.sum().backward()
+    assert matched.grad.isfinite().all()
+    assert close(llr.detach(), benchmark.demap(matched.detach(), gain, bits), 1e-5)
