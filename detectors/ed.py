@@ -28,7 +28,8 @@ class EnergyDetector(Detector):
         shape = second / scale.square()
         shift = mean - shape * scale
         # The true densities have no edge; below the fitted ones' the decision stays what it is there.
-        excess = (energy.maximum((shift + 1e-6 * shape * scale).amax(0)) - shift) / scale
+        edges = shift + 1e-6 * shape * scale
+        excess = (energy.maximum(edges.amax(0).minimum(mean.amin(0))).maximum(edges) - shift) / scale
         log_density = (shape - 1) * excess.log() - excess - shape.lgamma() - scale.log()
         return log_density[1] - log_density[0]
 

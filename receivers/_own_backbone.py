@@ -33,10 +33,9 @@ def load_weights(network: nn.Module, file: str) -> None:
     saved, own = _read_weights(file), network.state_dict()
     if saved.keys() != own.keys():
         saved = {name.replace("_orig_mod.", ""): value for name, value in saved.items()}  # from torch.compile
-    while saved and not saved.keys() & own.keys() and len({name.partition(".")[0] for name in saved}) == 1:
-        if not all("." in name for name in saved):
-            break
-        saved = {name.partition(".")[2]: value for name, value in saved.items()}
+    prefixes = (name.removesuffix(first) for first in list(own)[:1] for name in saved if name.endswith(f".{first}"))
+    prefix = next((each for each in prefixes if all(name.startswith(each) for name in saved)), "")
+    saved = {name.removeprefix(prefix): value for name, value in saved.items()}
     reshaped = [
         f"{name} is {list(saved[name].shape)}, not {list(value.shape)}"
         for name, value in own.items()

@@ -5,6 +5,7 @@ are refused only on evidence against them: they fit far better elsewhere, or the
 Noise gives no such evidence, so a noisy recording is scored.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -105,15 +106,14 @@ def check_fit(recording: Recording, labels: list[Label], pilots: int) -> tuple[s
         ]
         inside = [label for label in rescaled if label.window and label.start + label.length <= recording.length]
         found = _pooled([_Frame.of(recording, label).fit() for label in inside])
-        if _is_far_better(found, _pooled(fits)):
+        if _is_far_better(found, _pooled(fits), suspects[0]):
             raise _misfit(recording, whose, f"they fit at {factor:g} times their start_sample and samples_per_symbol")
-    tested = [label for label in suspects if "?" not in label.bits and label.window > 1]
-    symbols = sum(len(label.bits) - pilots for label in tested)
-    if symbols >= 100:
-        keying = float(np.mean([_keying(_Frame.of(recording, label)) for label in tested]))
-        if keying > max(0.3, 6 / symbols**0.5):
-            raise _misfit(recording, whose, "its level changes from symbol to symbol, but not with their bits")
-    return (UNPROVEN,) if symbols >= 100 else ()
+    symbols = sum(len(label.bits) - pilots for label in suspects if "?" not in label.bits)
+    if symbols < 100:
+        return ()
+    if _keying(_Frame.of(recording, label) for label in suspects if "?" not in label.bits) > max(0.2, 5 / symbols**0.5):
+        raise _misfit(recording, whose, "its level changes from symbol to symbol, but not with their bits")
+    return (UNPROVEN + f" Check {recording.type_key} too." * bool(recording.type_key),)
 
 
 def _search(recording: Recording, suspects: list[Label], *, is_sample: bool) -> None:
@@ -135,7 +135,7 @@ def _refuse_if_moved(recording: Recording, label: Label, fits: list[Fit], own: i
     best = max(range(len(MOVES)), key=lambda index: fits[index].share)
     shift, drift = MOVES[best]
     # A timing error of a part of a symbol is the detector's to bear, while most of the fit is left.
-    if not _is_far_better(fits[best], fits[own]) or (abs(shift + drift) < 1 and fits[own].share > 0.45):
+    if not _is_far_better(fits[best], fits[own], label) or (abs(shift + drift) < 1 and fits[own].share > 0.45):
         return
     rate = label.samples_per_symbol
     if drift:
@@ -154,8 +154,10 @@ def _misfit(recording: Recording, whose: str, problem: str) -> BadInput:
     )
 
 
-def _is_far_better(other: Fit, own: Fit) -> bool:
-    return other.p_value < CERTAIN and other.share > own.share + CLEAR_GAIN
+def _is_far_better(other: Fit, own: Fit, label: Label) -> bool:
+    """In a short frame, chance and the repeating pilots account for more of a gain."""
+    gain = CLEAR_GAIN + 2 / len(label.bits)
+    return other.p_value <= CERTAIN * own.p_value and other.share > own.share + gain
 
 
 def _fit(features: np.ndarray, bits: np.ndarray) -> Fit:
@@ -196,13 +198,28 @@ def _carries_other_bits(frame: _Frame) -> bool:
     return False
 
 
-def _keying(frame: _Frame) -> float:
-    """How much more a symbol's first half is correlated with its second than with that of the next symbol but one."""
-    found = []
-    for early, late in zip(*(frame.features(part=half).swapaxes(0, 1) for half in ((0, 0.5), (0.5, 1))), strict=True):
-        halves = np.stack([early, late]) @ _main_axis(early)
-        halves = halves.clip(*np.quantile(halves, [0.1, 0.9]))  # so that a burst of a few symbols is no keying
-        first, second = halves - halves.mean(1, keepdims=True)
-        scale = np.linalg.norm(first) * np.linalg.norm(second) + 1e-6
-        found.append(float((first @ second - abs(first[2:] @ second[:-2])) / scale))
-    return max(found)
+def _keying(frames: Iterable[_Frame]) -> float:
+    """The correlation between two interleaved halves of a symbol, beyond that with later symbols.
+
+    A level that holds for a symbol gives one, wherever its edges lie. A drift or a tone reaches later symbols too.
+    Noise that is not white could give one as well, so then the result is 0.
+    """
+    correlations, turns = [], []
+    for frame in frames:
+        steps = np.diff(frame.sums[:, 0, 0], 2)
+        turns.append(np.mean(steps[1:] * steps[:-1] <= 0))  # 2/3 in white noise, and less in a narrower band
+        quarters = np.stack([frame.features(part=(start / 4, (start + 1) / 4)) for start in range(4)])
+        groups = np.moveaxis(quarters[:2] + quarters[2:], 2, 0)  # [2 groups, 2 halves, symbols, features]
+        if frame.label.window >= 4:
+            correlations.append([_correlations(halves @ _main_axis(halves[0])) for halves in groups])
+    if not correlations or np.mean(turns) < 0.63:
+        return 0.0
+    return max(float(group[0] - np.abs(group[1:]).max()) for group in np.mean(correlations, 0))
+
+
+def _correlations(halves: np.ndarray) -> list[float]:
+    """Of `halves` [2, symbols], within a symbol and 2 to 6 symbols apart."""
+    halves = halves.clip(*np.quantile(halves, [0.1, 0.9]))  # so that a burst of a few symbols is no keying
+    first, second = halves - halves.mean(1, keepdims=True)
+    scale = np.linalg.norm(first) * np.linalg.norm(second) + 1e-6
+    return [float(first[lag:] @ second[: len(second) - lag] / scale) for lag in (0, 2, 3, 4, 5, 6)]

@@ -104,7 +104,9 @@ def _odd_floats(probe: np.ndarray) -> str:
     octaves = octaves[np.isfinite(octaves)]
     shares = np.unique(octaves.round(), return_counts=True)[1] / len(octaves)
     # Gaussian noise has an entropy of 2 bits over octaves, and steps of 0.8; on-off keying adds one bit.
-    scattered = -shares @ np.log2(shares) > 3.4 and np.median(np.abs(np.diff(octaves))) > 1.5
+    entropy, step = -shares @ np.log2(shares), np.median(np.abs(np.diff(octaves)))
+    is_far_from_one = abs(np.median(octaves)) > 40
+    scattered = (entropy > 3.4 and step > 1.5) or (entropy > 2.7 and step > 0.5 and is_far_from_one)
     if scattered or np.mean(np.abs(np.diff(octaves)) > 60) > 0.1:
         return "their size would jump by orders of magnitude from one to the next"
     if probe.itemsize == 8:
@@ -118,7 +120,8 @@ def _odd_floats(probe: np.ndarray) -> str:
 def _odd_integers(probe: np.ndarray) -> str:
     for values in probe.T:
         shares = np.histogram(values, 8, (-1, 1))[0] / len(values)
-        if shares.min() > 0.085 and np.abs(np.diff(values)).mean() > 0.55:  # 2/3 for random bytes
+        is_flat = shares.min() > 0.085 and np.mean(np.abs(values) > 0.98) < 0.045  # an overdriven converter clips
+        if is_flat and np.abs(np.diff(values)).mean() > 0.55:  # 2/3 for random bytes
             return "they would fill the whole range at random"
         clipped = np.mean((values == values.min()) | (values == values.max()))
         if min(np.mean(values < -0.9), np.mean(values > 0.9)) > 0.3 and shares[1:-1].sum() < 0.1 and clipped < 0.5:

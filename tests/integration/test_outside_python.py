@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import scipy.io
+import scipy.special
 import torch
+from benchmark.detectors.semi_blind import SemiBlind
 from benchmark.receivers.ls import LeastSquares
 from support import ROOT, close, command, counts, detector, link, score
 
@@ -46,9 +48,10 @@ def test_a_receivers_round_trip_gives_the_counts_of_a_direct_run():
         llr = LeastSquares().receive(Grids(**fields, bits_per_symbol=2)).numpy()
         scipy.io.savemat(f"export/llr_{number}.mat", {"llr": llr})
     assert scored("ofdm-cdl-c-to-umi") == directly("ofdm-cdl-c-to-umi", "ls", {"ebno_db": [2, 3]})
-    assert "Latency" not in Path("results/ofdm-cdl-c-to-umi/README.md").read_text()
+    page = Path("results/ofdm-cdl-c-to-umi/README.md").read_text()
+    assert "outside" not in page.partition("### Latency")[2].partition("\n#")[0]
 
-    for wrong, words in ((-llr, "wrong sign"), (llr.T, "Save [70, 2784]"), (llr * np.nan, "NaN")):
+    for wrong, words in ((-llr, "wrong sign"), (llr.T, "Save [70, 2784]"), (llr * np.nan, "NaN"), (1.0 * (llr > 0), "holds bits")):
         scipy.io.savemat("export/llr_02.mat", {"llr": wrong})
         assert words in command("score", "export", "--name", "outside").err
 
@@ -68,6 +71,51 @@ def test_a_detectors_round_trip_through_npz():
         np.save(f"export/llr_{number}.npy", benchmark.llrs(entry, frames).numpy())
     assert scored("backscatter-qpsk") == directly("backscatter-qpsk", "svm", {"snr_db": [8, 12]})
     assert "exists already" in export_frames("npz").err
+
+
+def small_export(out="export", seed=0):
+    """The LLRs of `semi-blind` for each of an export's three points."""
+    settings = ["--set", "snr_db=4,20,30", "--set", "symbols_per_frame=40", "--set", "zeta_db=-8", "--seed", seed]
+    arguments = ["--scenario", "backscatter-qpsk", "--frames", 16, "--train-frames", 0, "--format", "npz", *settings]
+    assert command("export", *arguments, "--out", out).status == 0
+    found = []
+    for file in sorted(Path(out).glob("test_*")):
+        with np.load(file) as data:
+            frames = Frames(**{name: torch.from_numpy(data[name]) for name in data if name != "snr_db"})
+        found.append(SemiBlind().detect(frames).astype(float))
+    return found
+
+
+def score_llrs(llrs):
+    for number, llr in enumerate(llrs, 1):
+        np.save(f"export/llr_{number:02}.npy", llr)
+    return command("score", "export", "--name", "outside")
+
+
+def test_llr_files_that_cannot_be_the_answer_are_refused():
+    own, other = small_export(), small_export("other", seed=1)
+    faults = [
+        ([own[2]] * 3, "llr_01.npy, llr_02.npy, llr_03.npy hold identical"),
+        ([own[0], own[2], own[2]], "llr_02.npy, llr_03.npy hold identical"),
+        ([np.sign(own[2])] * 3, "identical"),
+        (other, "another export"),
+        ([*own[:2], other[2]], "llr_03.npy: its LLRs say nothing"),
+        ([scipy.special.expit(llr / np.abs(llr).max()) for llr in own], "probabilities"),
+        ([scipy.special.log_expit(llr) for llr in own], "probabilities"),
+    ]
+    for llrs, words in faults:
+        result = score_llrs(llrs)
+        assert (result.status, words in result.err, Path("results").exists()) == (2, True, False), result.err
+    for file in Path("export").glob("[et]*"):
+        file.unlink()
+    assert "earlier export" in command("export", "--scenario", "backscatter-qpsk", "--frames", 1).err
+
+
+def test_decisions_may_agree_without_errors_and_the_lowest_snr_may_be_chance():
+    own = small_export()
+    guesses = np.random.default_rng(0).integers(2, size=own[0].shape)
+    assert score_llrs([guesses, own[1] > 0, own[2] > 0]).status == 0
+    assert pd.read_csv("results/backscatter-qpsk/results.csv").query("entry == 'outside'").ber.tolist()[1:] == [0, 0]
 
 
 @pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs Octave")

@@ -4,10 +4,11 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
+import scipy.signal
 import torch
 from support import SHARED_DATA, close, command, link, score, write
 
-from benchmark.core.hashing import Stream
+from benchmark.core.hashing import Stream, digest, file_digest
 from benchmark.evaluation.boards import board_of
 from benchmark.scenario.loading import load_scenario
 
@@ -38,6 +39,32 @@ FORMS = {
     "sionna.h5": lambda name: save_hdf5(name, h=responses()[:, None, :, None, None, None]),
     "dense.npz": lambda name: np.savez(
         name, h=responses(dense := np.linspace(2e6, -2e6, 1500)), frequencies_hz=dense + 3.5e9
+    ),
+    "radio.npz": lambda name: np.savez(name, h=responses(), frequencies_hz=FREQUENCIES + 3.5e9),
+    "radio-used.npz": lambda name: np.savez(name, h=responses()[..., USED], frequencies_hz=FREQUENCIES[USED] + 28e9),
+    "radio-fine.npz": lambda name: np.savez(
+        name, h=responses(fine := np.arange(-128, 128) * 15e3), frequencies_hz=fine + 3.5e9
+    ),
+    "extreme.npz": lambda name: np.savez(name, h=responses() * np.logspace(-200, 200, 100)[:, None, None]),
+    "denormal.npz": lambda name: np.savez(name, h=(responses() * 1e-40).astype(">c8")),
+    "faint-paths.npz": lambda name: np.savez(name, a=GAINS * 1e-60, tau=DELAYS),
+    # Sionna RT: [receivers, their antennas, transmitters, their antennas, ...]
+    "rt-cfr.npz": lambda name: np.savez(name, h=responses()[:, :, None, None, None]),
+    "rt-cfr-uplink.npz": lambda name: np.savez(name, h=responses().swapaxes(0, 1)[None, :, :, None, None]),
+    "rt-cir.npz": lambda name: np.savez(name, a=GAINS[:, :, None, None, :, None], tau=DELAYS[:, None]),
+    "rt-cir-downlink.npz": lambda name: np.savez(name, a=GAINS[:, None, None, :, :, None], tau=DELAYS[:, None]),
+    "rt-cir-uplink.npz": lambda name: np.savez(name, a=GAINS.swapaxes(0, 1)[None, :, :, None, :, None], tau=DELAYS[None]),
+    "rt-cir-without-time.mat": lambda name: scipy.io.savemat(name, {"a": GAINS[:, :, None, None], "tau": DELAYS[:, None]}),
+    # The second antenna lists its paths in another order.
+    "rt-cir-per-antenna.npz": lambda name: np.savez(
+        name,
+        a=np.stack([GAINS[:, 0], GAINS[:, 1, ::-1]], 1)[:, :, None, None, :, None],
+        tau=np.stack([DELAYS, DELAYS[:, ::-1]], 1)[:, :, None, None],
+    ),
+    "rt-cir-without-coverage.npz": lambda name: np.savez(
+        name,
+        a=np.insert(GAINS, [0, 50, 90], 0, 0)[:, :, None, None, :, None],
+        tau=np.insert(DELAYS, [0, 50, 90], -1, 0)[:, None],
     ),
     "paths.npz": lambda name: np.savez(name, a=GAINS, tau=DELAYS),
     "cir.mat": lambda name: scipy.io.savemat(
@@ -81,6 +108,34 @@ def test_the_board_tells_twins_from_new_channels_and_counts_runs():
     assert ("the same site" in twins.notes[0], twins.period) == (True, 5)
 
 
+def test_the_board_says_which_end_has_the_array_and_what_lacks_coverage():
+    gains = np.stack([GAINS, 0 * GAINS], 1)[:, :, None, :, :, None]
+    gains[:7] = 0
+    np.savez("city.npz", a=gains, tau=DELAYS[:, None])
+    note = link("ofdm", channel="file", channel_file="city.npz").layout().notes[0]
+    assert ("antennas are the transmitter's" in note, "coverage: 7 snapshots" in note) == (True, True)
+
+
+@pytest.mark.parametrize(("memory", "snapshots", "period"), [(0, 25, 5), (0.99, 100, 1), (0.9, 4000, 6)])
+def test_a_file_counts_as_no_more_samples_than_it_has_independent_runs(memory, snapshots, period):
+    steps = np.random.default_rng(1).normal(size=(snapshots, 2, 128, 2)) @ [1, 1j]
+    np.savez("walk.npz", h=scipy.signal.lfilter([1], [1, -memory], steps, axis=0))
+    layout = link("ofdm", channel="file", channel_file="walk.npz").layout()
+    assert (layout.period >= period, layout.period == 1, "one sample" in layout.notes[0]) == (True, *[period == 1] * 2)
+
+
+def test_a_square_file_is_read_where_only_its_last_axis_can_be_frequency():
+    np.savez("square.npz", h=np.resize(responses(), (128, 2, 128)))
+    assert torch.equal(drawn("square.npz"), drawn("square.npz", channel_axes=["snapshot", "antenna", "subcarrier"]))
+
+
+@pytest.mark.parametrize(("name", "is_new"), [("radio.npz", True), ("dense.npz", False), ("rt-cir.npz", False)])
+def test_only_a_file_that_was_read_off_centre_has_a_new_identity(name, is_new):
+    FORMS[name](name)
+    content = link("ofdm", channel="file", channel_file=name).domain.effective()["channel_file"]
+    assert (content != f"content {digest([file_digest(Path(name))])}") == is_new
+
+
 def site(name="site.npz", folder="."):
     return write(f"{folder}/site.toml", f'task = "ofdm"\n[target]\nchannel = "file"\nchannel_file = "{name}"')
 
@@ -101,6 +156,12 @@ def test_the_files_content_is_the_identity_and_its_place_is_not():
         ({"h": responses()[..., 32:96], "frequencies_hz": FREQUENCIES[32:96]}, "does not cover"),
         ({"h": responses()[..., ::2], "frequencies_hz": FREQUENCIES[::2]}, "does not cover"),
         ({"h": responses().swapaxes(1, 2)}, "channel_axes"),
+        ({"h": np.resize(responses(), (128, 2, 128)).T}, "first axis may be the subcarriers"),
+        ({"h": np.resize(responses(), (116, 2, 128)).T}, "first axis may be the subcarriers"),
+        ({"h": np.repeat(responses()[:, :1], 14, 1)}, "second axis may be the symbols"),
+        ({"h": np.repeat(responses()[:, :, None, None, None], 3, 2)}, "[100, 2, 3, 1, 1, 128], with several links"),
+        ({"a": np.zeros((40, 2, 1, 1, 0, 1), complex), "tau": np.zeros((40, 1, 0))}, "holds nothing"),
+        ({"h": 0 * responses()}, "0 snapshots with coverage"),
         ({"h": responses().real}, "real-valued"),
         ({"h": responses() * np.where(np.arange(128) == 9, np.nan, 1)}, "NaN"),
         ({"h": responses()[:, :1]}, "Lower antennas"),

@@ -15,7 +15,7 @@ from benchmark.scenario.loading import load_scenario
 DRAWS = int(os.environ.get("PROPERTY_DRAWS", "6"))
 ENTRIES = {
     "backscatter": ["ed", "lrt", "max-eigenvalue", "pilot-lrt", "semi-blind", "svm"],
-    "ofdm": ["ls", "lmmse", "perfect-csi", "hybrid[epochs=1]"],
+    "ofdm": ["ls", "lmmse", "perfect-csi", "hybrid[training_grids=4]"],
 }
 # The schema says only "text" of these. Keys that name files, or a part of one, have tests of their own.
 TEXTS = {"ambient": ["bpsk", "gaussian", "ofdm", "carrier", "3psk", "1024psk", "8qam", "32qam", "1024qam"]}
