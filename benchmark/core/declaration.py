@@ -10,7 +10,7 @@ from .access import Access
 class Part(BaseModel):
     """A part of a stored file."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class Declaration(Part):

@@ -59,7 +59,7 @@ def demap(matched: Tensor, gain: Tensor, bits_per_symbol: int) -> Tensor:
 def soft_symbols(matched: Tensor, gain: Tensor, bits_per_symbol: int) -> tuple[Tensor, Tensor]:
     """The posterior mean of each symbol and of its power, shaped like `matched` and `gain`, which are as in `demap`.
 
-    >>> soft_symbols(torch.zeros(1, 1, dtype=torch.complex64, device="cpu"), torch.zeros(1, 1), 2)  # nothing was received
+    >>> soft_symbols(torch.zeros(1, 1, dtype=torch.complex64), torch.zeros(1, 1), 2)  # nothing was received
     (tensor([[0.+0.j]]), tensor([[1.]]))
     """
     levels = pam(bits_per_symbol)[0].to(matched.device)
