@@ -10,7 +10,7 @@ CENTRE_ORDERS, OFFSET_ORDERS = 10, 4
 MOST_ITERATIONS = 30
 # Each fit is one gradient step, which overshoots where a weight is above two.
 LARGEST_WEIGHT = np.float32(1.8)
-SETTLED = 1e-4
+CONVERGED = 1e-4
 
 
 @cache
@@ -78,7 +78,7 @@ def _iterate(features: np.ndarray, weights: np.ndarray, pilot_signs: np.ndarray,
             signs[t] = sign
         for t in range(pilots):
             agreement += pilot_signs[t] * llr[t]
-        if iteration > 2 and change < SETTLED * symbols:
+        if iteration > 2 and change < CONVERGED * symbols:
             break
 
         for row in range(rows):

@@ -4,12 +4,13 @@ The baseline of Liu, Wei, Ng, Yuan and Liang, who name no kernel or scaling.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
-from sklearn.svm import _libsvm
+from sklearn import svm
 from torch import Tensor
 
 from benchmark import Detector, Frames
@@ -31,13 +32,33 @@ class Svm(Detector):
         self.weights = scaling @ weights.mT  # [F, M, 1]
 
     def _fit(self, features: NDArray[np.float64], bits: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
-        """The `coef_` and `intercept_` of `SVC(kernel="linear")`, whose input checks take 20 times as long as this."""
-        _libsvm.set_verbosity_wrap(0)
-        _, support, _, dual, intercept, *_ = _libsvm.fit(features, bits, kernel="linear", C=self.penalty)
-        return -dual @ support, -intercept
+        return (_fit_directly if _direct_fit_works() else _fit_with_svc)(features, bits, self.penalty)
 
     def detect(self, frames: Frames) -> NDArray[np.float64]:
         return ((_amplitudes(frames.data_samples) - self.centre) @ self.weights)[..., 0] + self.bias
+
+
+def _fit_with_svc(features: NDArray[np.float64], bits: NDArray[np.float64], penalty: float) -> tuple[np.ndarray, ...]:
+    """The weights [1, M] and the bias [1] of the separating plane."""
+    machine = svm.SVC(kernel="linear", C=penalty).fit(features, bits)
+    return machine.coef_, machine.intercept_
+
+
+def _fit_directly(features: NDArray[np.float64], bits: NDArray[np.float64], penalty: float) -> tuple[np.ndarray, ...]:
+    """The same through scikit-learn's private binding of libsvm, since SVC's input checks take 20 times as long."""
+    svm._libsvm.set_verbosity_wrap(0)
+    _, support, _, dual, intercept, *_ = svm._libsvm.fit(features, bits, kernel="linear", C=penalty)
+    return -dual @ support, -intercept
+
+
+@cache
+def _direct_fit_works() -> bool:
+    """A release of scikit-learn may change its private binding, so that is tried against SVC before it is used."""
+    problem = np.random.default_rng(0).normal(size=(10, 3)), np.arange(10.0) % 2, 0.5
+    try:
+        return all(map(np.allclose, _fit_directly(*problem), _fit_with_svc(*problem)))
+    except (AttributeError, TypeError, ValueError):
+        return False
 
 
 def _amplitudes(samples: Tensor) -> NDArray[np.float64]:

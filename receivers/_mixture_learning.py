@@ -12,9 +12,9 @@ from ._wiener import used_carriers
 
 ROUNDS = 6
 CHUNK = 64
-LABELLED_DOUBT = 0.1
+LABELLED_TOLERANCE = 0.1
 # A member moves half as far as its grids suggest when it has this many of them.
-DELAY_DOUBT, DOPPLER_DOUBT = 16.0, 16.0
+DELAY_PRIOR_GRIDS, DOPPLER_PRIOR_GRIDS = 16.0, 16.0
 
 
 def layout_of(grids: Grids) -> tuple[Tensor, Tensor]:
@@ -26,14 +26,16 @@ def learn_prior(prior: MixturePrior, data: TrainingData[Grids], grids: int) -> N
     used, is_pilot = layout_of(data.draw(1))
     chunks = [_channel_views(data.draw(min(CHUNK, grids - start), start), used) for start in range(0, grids, CHUNK)]
     symbols = torch.arange(len(is_pilot), device=used.device)
-    families = ((prior.delay, used, DELAY_DOUBT), (prior.doppler, symbols, DOPPLER_DOUBT))
+    families = ((prior.delay, used, DELAY_PRIOR_GRIDS), (prior.doppler, symbols, DOPPLER_PRIOR_GRIDS))
     for _ in range(ROUNDS):
         estimator = Estimator(prior, used, is_pilot)
         totals = [_Totals(family.steering(positions), len(family.shares)) for family, positions, _ in families]
         for seen, noise in chunks:
             _accumulate(estimator, seen, noise, *totals)
-        for (family, _, doubt), total in zip(families, totals, strict=True):
-            family.update(total.along_lines(total.observed), total.along_lines(total.expected), total.counts, doubt)
+        for (family, _, prior_grids), total in zip(families, totals, strict=True):
+            family.update(
+                total.along_lines(total.observed), total.along_lines(total.expected), total.counts, prior_grids
+            )
 
 
 def _channel_views(grids: Grids, used: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,7 +43,7 @@ def _channel_views(grids: Grids, used: Tensor) -> tuple[Tensor, Tensor]:
     sent = grids.sent_symbols()[:, None, :, used]
     seen = grids.y[..., used] / sent
     told = grids.noise_variance * power(sent).reciprocal().mean((1, 2, 3))
-    return seen, reconciled(told, noise_floor(seen), LABELLED_DOUBT)
+    return seen, reconciled(told, noise_floor(seen), LABELLED_TOLERANCE)
 
 
 class _Totals:

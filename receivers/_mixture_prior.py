@@ -47,10 +47,10 @@ class Family(nn.Module):
         steering = self.steering(positions).to(torch.complex128)
         return (steering * self.spectra.detach()[:, None]) @ steering.mH
 
-    def update(self, observed: Tensor, expected: Tensor, counts: Tensor, doubt: float) -> None:
-        """A multiplicative maximum-likelihood step, from each member's `counts` grids. It holds back as if `doubt`
-        more grids had agreed with the spectrum as it is."""
-        step = (observed / expected.clamp(min=1e-30)).clamp(1 / 4, 4) ** (counts / (counts + doubt))[:, None]
+    def update(self, observed: Tensor, expected: Tensor, counts: Tensor, prior_grids: float) -> None:
+        """A multiplicative maximum-likelihood step, from each member's `counts` grids. It holds back as if
+        `prior_grids` more grids had agreed with the spectrum as it is."""
+        step = (observed / expected.clamp(min=1e-30)).clamp(1 / 4, 4) ** (counts / (counts + prior_grids))[:, None]
         self.spectra.data = _normalised(self.spectra.data * step)
         self.shares.data = (
             (counts + 0.5 * len(counts) * self.shares.data)

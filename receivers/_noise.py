@@ -19,6 +19,6 @@ def noise_floor(seen: Tensor) -> Tensor:
     return spectrum.kthvalue(spectrum.shape[1] // 3 + 1, 1).values / 0.405  # an exponential's lower tercile
 
 
-def reconciled(told: Tensor, measured: Tensor, doubt: float) -> Tensor:
-    """The `told` noise variance, moved to within `doubt` of the `measured` one, in log units."""
-    return told * functional.softshrink((measured / told).clamp(min=1e-6).log(), doubt).exp()
+def reconciled(told: Tensor, measured: Tensor, tolerance: float) -> Tensor:
+    """The `told` noise variance, moved to within `tolerance` of the `measured` one, in log units."""
+    return told * functional.softshrink((measured / told).clamp(min=1e-6).log(), tolerance).exp()

@@ -20,7 +20,7 @@ from ._noise import antenna_gains, noise_floor, reconciled
 MOST_CARRIERS = 512
 FIRST_DOPPLER_GUESS = 2
 # How far the noise measured on pilots, before and after a channel estimate, may stray from the truth.
-BLIND_DOUBT, RESIDUAL_DOUBT = 0.5, 0.1
+BLIND_TOLERANCE, RESIDUAL_TOLERANCE = 0.5, 0.1
 
 
 @dataclass
@@ -48,7 +48,7 @@ class HybridFrozen(Receiver):
             self.estimator = Estimator(self.prior, used, is_pilot)
         y, pilots, told = grids.y[..., used], grids.pilots[:, used], grids.noise_variance
         on_pilots = (y * pilots.conj())[:, :, is_pilot]
-        noise = reconciled(told, noise_floor(on_pilots), BLIND_DOUBT)
+        noise = reconciled(told, noise_floor(on_pilots), BLIND_TOLERANCE)
         gains = antenna_gains(y, noise)
         level = torch.zeros(len(y), dtype=torch.long, device=y.device)
         posterior = self.estimator.estimate(y * pilots.conj(), level, noise, gains, level + FIRST_DOPPLER_GUESS)
@@ -57,7 +57,7 @@ class HybridFrozen(Receiver):
             level = (worth[:, None] - self.estimator.worth).abs().argmin(1)
             posterior = self.estimator.estimate(seen, level, noise, gains, posterior.doppler)
             residual = power(on_pilots - posterior.channel[:, :, is_pilot]) + posterior.error[:, :, is_pilot]
-            noise = reconciled(told, residual.mean((1, 2, 3)), RESIDUAL_DOUBT)
+            noise = reconciled(told, residual.mean((1, 2, 3)), RESIDUAL_TOLERANCE)
         channel = torch.zeros_like(grids.y)
         channel[..., used] = posterior.channel
         return combine_and_demap(grids, channel, noise.view(-1, 1, 1, 1) + posterior.error)

@@ -25,7 +25,7 @@ from ..execution.handlers import guarded, inspect_entry
 from ..execution.progress import training_bar
 from ..plugins.process_settings import STANDARD, using_settings
 from ..plugins.registry import EntrySpec, refuse_clashes, select_entries
-from ..plugins.scope import forget_scopes
+from ..plugins.scope import forget_edited_modules, forget_scopes
 from ..scenario.loading import load_scenario
 from ..scenario.scenario import Condition, Scenario
 from ..training.session import Session
@@ -110,6 +110,7 @@ def computing_on(device: str) -> Iterator[None]:
 def load_entrant(spec: EntrySpec) -> Entrant:
     """Import the entry anew, as it is on disk."""
     forget_scopes()
+    forget_edited_modules(spec := spec.pinned())
     with computing_on("cpu"):
         entrant = Entrant(*inspect_entry(spec))
     refuse_clashes([(spec, entrant.declaration.task)])

@@ -70,7 +70,7 @@ def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
     session.provenance = provenance = _JobProvenance(job)
     frames: dict[Role, int] = {}
     seconds: dict[Role, float] = {}
-    with using_settings(settings_for(job.device)), session.active(), scope.active(scope.as_imported()):
+    with using_settings(settings_for(job.device)), session.active(), scope.active(scope.as_imported):
         seed_everything(derive_seed(job.seed, "construction"))
         entry = build_entry(job.spec)
         for role, method in entry.training_stages().items():

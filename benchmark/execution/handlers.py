@@ -143,7 +143,7 @@ def inspect_entry(spec: EntrySpec) -> tuple[EntrySpec, Declaration]:
     """Pin the entry's code, import that, and read what it declares."""
     spec = spec.pinned()
     scope = scope_of(spec)
-    with scope.active(scope.as_imported()):
+    with scope.active(scope.as_imported):
         return spec, declaration(spec)
 
 

@@ -1,7 +1,6 @@
 """Runs an entry's code apart from all other entries: with its own modules and settings, and noting what it reads."""
 
 import contextlib
-import copy
 import importlib
 import importlib.machinery
 import sys
@@ -11,8 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from ..core.files import locate
 from ..core.hashing import digest
+from .global_variables import Changes, GlobalVariables
 from .inputs import Reads, noting
 from .process_settings import NUMERICAL, apply_settings, current_settings, using_settings
 from .registry import EntrySpec
@@ -22,8 +24,8 @@ from .registry import EntrySpec
 class State:
     """What an entry keeps outside itself, and so must take along to another process."""
 
-    variables: dict[str, dict[str, Any]]
-    """The global variables of its modules, by module."""
+    variables: Changes
+    """The global variables that its training has changed."""
     settings: dict[str, Any]
     """The numerical settings of the process that it has changed."""
 
@@ -50,7 +52,9 @@ class Scope:
         self.reads = Reads(spec.sources)
         with self.active():
             self.module = self._import()
-        self.imported_state = self.state()
+        self._variables = GlobalVariables({} if spec.built_in else self._modules | {self.module.__name__: self.module})
+        self.as_imported = self.state()
+        """For a training to start from."""
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -91,25 +95,13 @@ class Scope:
         return {name: value for name, value in self._outside.items() if name != "import path"}
 
     def state(self) -> State:
-        """As it is now. Containers are copied, so that a later training does not reach into this one's."""
-        modules = self._modules | {self.module.__name__: self.module} if not self.spec.built_in else {}
-        variables = {
-            name: {key: _shallow_copy(value) for key, value in vars(module).items() if _is_variable(key, value)}
-            for name, module in modules.items()
-        }
-        return State(variables, {name: value for name, value in self._settings.items() if name in NUMERICAL})
-
-    def as_imported(self) -> State:
-        """A new copy of the state right after the import, for a training to start from."""
-        variables = self.imported_state.variables.items()
-        copies = {name: {key: _shallow_copy(value) for key, value in own.items()} for name, own in variables}
-        return State(copies, self.imported_state.settings)
+        """As it is now."""
+        numerical = {name: value for name, value in self._settings.items() if name in NUMERICAL}
+        return State(self._variables.changes(), numerical)
 
     def _restore(self, state: State) -> None:
         self._settings = {key: value for key, value in self._settings.items() if key not in NUMERICAL} | state.settings
-        for name, variables in state.variables.items():
-            if module := self._modules.get(name) or sys.modules.get(name):
-                vars(module).update(variables)
+        self._variables.restore(state.variables)
 
     @contextlib.contextmanager
     def _imports(self) -> Iterator[None]:
@@ -159,16 +151,6 @@ class Scope:
         return module
 
 
-def _is_variable(name: str, value: object) -> bool:
-    """Not a module, a class, or a function that was defined or imported under that name."""
-    is_named = getattr(value, "__name__", "<lambda>") != "<lambda>" if callable(value) else False
-    return not (name.startswith("__") or isinstance(value, types.ModuleType) or is_named)
-
-
-def _shallow_copy(value: Any) -> Any:
-    return copy.copy(value) if isinstance(value, dict | list | set | types.SimpleNamespace) else value
-
-
 _scopes: dict[tuple[str, bool], Scope] = {}
 
 
@@ -185,3 +167,20 @@ def scope_of(spec: EntrySpec) -> Scope:
 def forget_scopes() -> None:
     """Make the next use of each entry file import it, and its helpers, again."""
     _scopes.clear()
+
+
+_imported_code: dict[Path, bytes] = {}
+
+
+def forget_edited_modules(spec: EntrySpec) -> None:
+    """In a process that outlives edits, such as a notebook, have a pinned entry's modules imported again if need be."""
+    code, started = {file: text for file, text in spec.sources.items() if text}, psutil.Process().create_time()
+    edited = [
+        _imported_code[file] != text if file in _imported_code else file.stat().st_mtime > started
+        for file, text in code.items()
+    ]
+    _imported_code.update(code)
+    files = set(map(str, code))
+    for name, module in list(sys.modules.items()) if any(edited) else ():
+        if name != "__main__" and isinstance(module, types.ModuleType) and vars(module).get("__file__") in files:
+            del sys.modules[name]

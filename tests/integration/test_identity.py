@@ -30,7 +30,7 @@ from pathlib import Path
 import safetensors.torch, torch
 from benchmark import Detector, power
 
-RATE, SETTINGS = 0.0, types.SimpleNamespace(rate=0.0)
+RATE, SETTINGS, SEEN, UNSET = 0.0, types.SimpleNamespace(rate=0.0), [], object()
 
 class Net(torch.nn.Module):
     def __init__(self, rate):
@@ -56,10 +56,11 @@ class Mine(Detector):
 
     def pretrain(self, source):
         global RATE
-        RATE = SETTINGS.rate = self.p
+        RATE = SETTINGS.rate = Net.rate = self.p
+        SEEN.append(self.p)
         self.network = source.{train}(Net(self.p), learn)
 
-    def detect(self, frames):
+    def detect(self, frames, unset=UNSET):
         energy = power(frames.data_samples).mean((2, 3))
         return self.network((energy / energy.mean(1, True) - 1)[..., None] * 9)[..., 0].detach() - {shift}
 """
@@ -111,7 +112,7 @@ def test_weights_are_one_entrys_unless_it_shares_them():
 
 
 def test_a_global_that_training_sets_stays_with_its_row_in_every_worker():
-    learner(shift="RATE + SETTINGS.rate")
+    learner(shift="(RATE + SETTINGS.rate + Net.rate + sum(SEEN)) * (unset is UNSET)")
     together = quick("mine.py[p=0.1|0.5]", TINY | {"max_frames": 320}, workers=2)
     alone = [counts(score(SCENARIO, f"mine.py[p={p}]", TINY | {"max_frames": 320})) for p in (0.1, 0.5)]
     assert counts(together) == alone[0] + alone[1]
@@ -178,6 +179,14 @@ def test_an_edit_during_a_run_reaches_neither_that_run_nor_the_next_ones_weights
     assert "1 do not" in command("verify", "--entry", "mine.py", "--train").out
     assert command(*arguments).status == 0
     assert expected != stored() == counts(score(SCENARIO, "mine.py", TINY))
+
+
+def test_a_notebook_trains_the_code_on_disk_and_not_what_it_imported_before(monkeypatch):
+    monkeypatch.syspath_prepend(write("lib/my_steps.py", "STEPS = 2").parent.resolve())
+    write("mine.py", "import my_steps\n" + learner(steps="my_steps.STEPS").read_text())
+    first = weight()
+    write("lib/my_steps.py", "STEPS = 9")
+    assert weight() != first
 
 
 def test_a_file_that_changes_under_a_running_entry_fails_it():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from benchmark.detectors import svm
 from benchmark.detectors._cmnet import Augmentation, CmNet, as_images, standardiser
 from benchmark.detectors.cmnet_dtl import CmnetDtl, DenseHead
 from benchmark.detectors.ed import EnergyDetector
@@ -77,7 +78,11 @@ def test_the_energy_detector_has_the_noncentral_chi_squared_error_rate():
     )
 
 
-def test_svm_is_scikit_learns_svc():
+@pytest.mark.parametrize("binding", ["as installed", "changed"])
+def test_svm_is_scikit_learns_svc(binding, monkeypatch):
+    if binding == "changed":
+        monkeypatch.setattr(svm, "_fit_directly", lambda *_: (np.ones((1, 3)), np.ones(1)))
+    monkeypatch.setattr(svm, "_direct_fit_works", svm._direct_fit_works.__wrapped__)
     features, bits = np.random.default_rng(0).normal(size=(10, 8)), np.arange(10.0) % 2
     (weights, bias), expected = Svm(0.5)._fit(features, bits), SVC(kernel="linear", C=0.5).fit(features, bits)
     assert close(np.append(weights, bias), np.append(expected.coef_, expected.intercept_), 1e-9)
