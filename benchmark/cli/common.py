@@ -10,6 +10,7 @@ ENTRY_FAILED, BAD_INPUT, SYSTEM_FAULT, INTERRUPTED = 1, 2, 3, 130
 
 
 def option(help_text: str, metavar: str | None = None, *names: str) -> Any:
+    """A Typer option with its help."""
     return typer.Option(*names, help=help_text, metavar=metavar)
 
 
@@ -24,5 +25,6 @@ Out = Annotated[Path, option("The results folder.", "DIR")]
 
 
 def stop(message: str, status: int) -> NoReturn:
+    """End the command with a message and an exit status."""
     print(message, file=sys.stderr)
     sys.exit(status)

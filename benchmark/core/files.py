@@ -70,6 +70,7 @@ def mirrored(mirror: Path, path: Path) -> Path:
 
 
 def refuse_existing(path: Path) -> None:
+    """For output that would take the place of a user's file."""
     if path.exists():
         raise BadInput(f"{path}: it exists already, and is left as it is. Remove it, or choose another --out.")
 

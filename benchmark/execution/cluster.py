@@ -46,6 +46,8 @@ class Shipment:
 
 
 class DaskExecutor(Executor):
+    """Sends each job to a Dask worker, with the run's files and the trained entries that it needs."""
+
     def __init__(self, client: Any, shipment: Shipment) -> None:
         self._client, self._run = client, shipment.run
         self._shipment = self._store(shipment)

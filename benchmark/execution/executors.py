@@ -14,6 +14,7 @@ Notify = Callable[[Notice], None]
 
 
 def ignore(notice: Notice) -> None:
+    """For a job whose notices nobody wants."""
     pass
 
 

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 
 def main() -> None:
+    """Carry out jobs until the driver is gone."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver handles Ctrl-C
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # An entry's print() and input() must not touch the driver's messages.

@@ -19,6 +19,8 @@ SIONNA_OPTIONS = {"spec_version": "16.1", "device": "cpu", "precision": "single"
 
 
 class Paths(NamedTuple):
+    """The multipath components of a batch of B channels at A antennas."""
+
     gains: Tensor  # [B, A, time, paths]
     delays: Tensor  # [B, paths], in seconds
 

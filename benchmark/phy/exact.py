@@ -10,6 +10,7 @@ from numba import njit
 
 @njit(inline="always")
 def times(first: np.complex64, second: np.complex64) -> complex:
+    """The complex product."""
     return complex(
         first.real * second.real - first.imag * second.imag, first.real * second.imag + first.imag * second.real
     )
@@ -17,4 +18,5 @@ def times(first: np.complex64, second: np.complex64) -> complex:
 
 @njit(inline="always")
 def scaled(value: np.complex64, factor: np.float32) -> complex:
+    """The product of a complex and a real number."""
     return complex(value.real * factor, value.imag * factor)

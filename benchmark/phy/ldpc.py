@@ -78,6 +78,7 @@ class LdpcCode:
 
 @cache
 def ldpc_code(k: int, n: int) -> LdpcCode:
+    """The code of TS 38.212, section 5.3.2, with `k` information bits in `n`. It is built once."""
     return LdpcCode(k, n)
 
 

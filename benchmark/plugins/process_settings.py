@@ -101,6 +101,7 @@ _ALL = NUMERICAL | SURROUNDING
 
 
 def current_settings() -> dict[str, Any]:
+    """All of them, by name."""
     return {name: read() for name, (read, _) in _ALL.items()}
 
 

@@ -66,6 +66,7 @@ class EntrySpec:
 
 
 def entry_name(stem: str) -> str:
+    """The name of the entry in a file with this stem."""
     return stem.replace("_", "-")
 
 

@@ -38,6 +38,7 @@ def load_scenarios(
 
 
 def load_scenario(wanted: str | Path, profile: str = "quick", overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """Like `load_scenarios`, for a command that takes exactly one."""
     scenarios = load_scenarios([wanted], profile, overrides)
     if len(scenarios) > 1:
         raise BadInput(f"--scenario: '{wanted}' matches {len(scenarios)} scenarios. Name one.")
@@ -45,6 +46,7 @@ def load_scenario(wanted: str | Path, profile: str = "quick", overrides: Mapping
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """From the KEY=VALUE texts of `--set` to their values by key."""
     pairs = [assignment.partition("=") for assignment in assignments]
     for key, equals, _ in pairs:
         if not equals:

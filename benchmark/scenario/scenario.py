@@ -33,6 +33,8 @@ class Condition:
 
 @dataclass(frozen=True)
 class Scenario:
+    """All that a run needs to know of a scenario file, for one profile."""
+
     name: str
     title: str
     paper: str

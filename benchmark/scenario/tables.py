@@ -14,6 +14,8 @@ Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Header(Table):
+    """The top of the file, with its tables still unchecked."""
+
     task: str
     """The name of an installed task."""
     title: Annotated[str, Field(max_length=500)] = ""
@@ -29,6 +31,8 @@ class Header(Table):
 
 
 class Stop(Table):
+    """The [stop] table: when a point has enough frames."""
+
     block_errors: Annotated[int, Field(ge=1, le=10**6)] | None = None
     """A point ends at the first whole batch that brings this many failed blocks."""
     min_frames: Annotated[int, Field(ge=1, le=10**7)] | None = None
@@ -38,6 +42,8 @@ class Stop(Table):
 
 
 class Goal(Table):
+    """The [goal] table: the error rate at which entries are compared."""
+
     ber: Rate | None = None
     """The target BER. With neither rate given, the target is 1e-2 in the rate that the task ranks."""
     bler: Rate | None = None

@@ -16,10 +16,13 @@ from ..core.hashing import digest
 
 
 class DamagedWeights(Exception):
+    """A file of the cache is not as it was written."""
+
     pass
 
 
 def tensors_hash(tensors: Mapping[str, Tensor]) -> str:
+    """Of the tensors' names, types, shapes and values."""
     hasher = hashlib.sha256()
     for name, tensor in sorted(tensors.items()):
         hasher.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
@@ -28,6 +31,7 @@ def tensors_hash(tensors: Mapping[str, Tensor]) -> str:
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, Any]) -> None:
+    """Write a safetensors file with `notes` and a checksum in its header."""
     copies = {
         name: value.detach().cpu().clone(memory_format=torch.contiguous_format) for name, value in tensors.items()
     }
@@ -37,6 +41,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, Any
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The reverse of `save_tensors`. Raises DamagedWeights if the checksum does not match."""
     try:
         with safetensors.safe_open(os.fspath(path), "pt") as file:
             header = file.metadata() or {}

@@ -76,7 +76,7 @@ def stop_options(scenario: str, profile: str, entry: str) -> str:
 
 def publish(profile: str) -> bool:
     """Carry out the profile's runs. Returns whether no entry failed."""
-    failed = {}
+    failed: dict[str, object] = {}
     for run in (run for run in RUNS if run.profile == profile):
         entries = run.entries_of(*(scenario.task.name for scenario in load_scenarios(run.scenarios)))
         options = {"training_seeds": run.training_seeds, "device": run.device}
