@@ -1,113 +1,143 @@
-"""The Lightning loop behind `fit`, with checkpoints that hold no pickles."""
+"""The Lightning loop behind `fit`."""
 
+import contextlib
 import logging
 import math
+import signal
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-import lightning
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR
 
 from ..files import SAVE_SECONDS
 from ..hashing import derive_seed
+from .lightning_checkpoints import SafeCheckpoints
 from .seeding import seed_everything
 from .session import current_session
-from .weights import save_tensors
 
 WARM_UP = 0.03
 LOSS_POINTS = 100
 
 
-class Fitting(lightning.LightningModule):
+class Fitting(LightningModule):
+    """One call of `fit`, as one epoch. Lightning counts the steps, and each step fetches its own batch by number."""
+
     def __init__(
-        self, network: nn.Module, loss: Callable[[Any, Any], Tensor], batches: Sequence[Any], rate: float, decay: bool
+        self,
+        network: nn.Module,
+        loss: Callable[[Any, Any], Tensor],
+        batches: Sequence[Any],
+        optimiser: Optimizer,
+        decay: bool,
     ) -> None:
         super().__init__()
         self.network = network
-        self._loss, self._batches, self._rate, self._decay = loss, batches, rate, decay
+        self._loss, self._batches, self._optimiser, self._decay = loss, batches, optimiser, decay
         self._session = current_session()
         self._checkpoint = next(self._session.checkpoints) if self._session.checkpoints else None
-        self._adam = torch.optim.Adam([p for p in network.parameters() if p.requires_grad], rate, foreach=True)
         self._seed = int(torch.randint(2**62, ()))
-        self._done = 0
         self._curve: list[tuple[int, float]] = []
         self._recent: list[Tensor] = []
         self._started, self._saved_at = time.process_time(), time.monotonic()
 
     def run(self) -> None:
-        self._resume()
-        device = next(self.network.parameters()).device
-        logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
-        if self._done < len(self._batches):
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", module="lightning")
-                trainer = lightning.Trainer(
-                    accelerator=device.type,
-                    devices=1,
-                    max_epochs=1,
-                    barebones=True,
-                    plugins=[LightningEnvironment()],  # or it takes a Slurm job for a distributed training run
-                )
-                trainer.fit(self, range(self._done, len(self._batches)))
-            self._save()
-        self.network.to(device)  # Lightning leaves it on the CPU
+        if steps := len(self._batches):
+            device = next(self.network.parameters()).device
+            resumable = self._checkpoint and self._session.load(self._checkpoint) is not None
+            try:
+                with _trainer(device) as trainer:
+                    trainer.fit(self, range(steps), ckpt_path=self._checkpoint if resumable else None)
+                    if trainer.global_step < steps:  # Lightning takes a StopIteration for the end of the data
+                        raise RuntimeError(f"the loss or its batch raised StopIteration at step {trainer.global_step}")
+                    self._save()
+            finally:
+                self.network.to(device)  # Lightning leaves it on the CPU
         self._session.losses.append(self._curve)
         self._reseed("done")
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self._adam
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        if not self._decay:
+            return self._optimiser
+        steps = len(self._batches)
+        schedule = LambdaLR(self._optimiser, lambda step: warm_cosine((step + 0.5) / steps))
+        return {"optimizer": self._optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def training_step(self, step: int) -> Tensor:
-        self._reseed(step)
-        position = (step + 0.5) / len(self._batches)
-        factor = min(position / WARM_UP, (1 + math.cos(math.pi * position)) / 2) if self._decay else 1
-        self._adam.param_groups[0]["lr"] = self._rate * factor
-        loss = self._loss(self.network, self._batches[step])
+    def training_step(self, _: int, batch_idx: int) -> Tensor:
+        self._reseed(batch_idx)
+        loss = self._loss(self.network, self._batches[batch_idx])
         self._recent.append(loss.detach())
         return loss
 
-    def on_train_batch_end(self, *_: Any) -> None:
-        self._done += 1
+    def on_train_batch_end(self, outputs: Any, batch: int, batch_idx: int) -> None:
         self._session.alive()
-        steps = len(self._batches)
-        if self._done % math.ceil(steps / LOSS_POINTS) == 0 or self._done == steps:
+        done, steps = batch_idx + 1, len(self._batches)
+        if done % math.ceil(steps / LOSS_POINTS) == 0 or done == steps:
             mean = float(torch.stack(self._recent).mean())
             if not math.isfinite(mean):
-                raise FloatingPointError(f"the training loss is {mean} by step {self._done}; lower the learning rate")
-            self._curve.append((self._done, mean))
+                raise FloatingPointError(f"the training loss is {mean} by step {done}; lower the learning rate")
+            self._curve.append((done, mean))
             self._recent.clear()
-            self._session.progress(self._done, steps)
-            if time.monotonic() - self._saved_at > SAVE_SECONDS:
+            self._session.progress(done, steps)
+            if done < steps and time.monotonic() - self._saved_at > SAVE_SECONDS:
                 self._save()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint |= {"curve": self._curve, "seconds": time.process_time() - self._started}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._curve = checkpoint["curve"]
+        self._started -= checkpoint["seconds"]
+        self._session.saved_seconds += checkpoint["seconds"]
+
+    def _save(self) -> None:
+        if self._checkpoint:
+            self.trainer.save_checkpoint(self._checkpoint, weights_only=False)
+        self._saved_at = time.monotonic()
 
     def _reseed(self, moment: int | str) -> None:
         """Randomness that follows from the step alone makes a resumed run equal to an undisturbed one."""
         seed_everything(derive_seed(self._seed, moment))
 
-    def _save(self) -> None:
-        if self._checkpoint:
-            tensors = {f"network {name}": value for name, value in self.network.state_dict().items()}
-            for index, moments in self._adam.state_dict()["state"].items():
-                tensors |= {f"{index} {name}": value for name, value in moments.items()}
-            notes = {"done": self._done, "curve": self._curve, "seconds": time.process_time() - self._started}
-            save_tensors(self._checkpoint, tensors, notes)
-        self._saved_at = time.monotonic()
 
-    def _resume(self) -> None:
-        if not (self._checkpoint and (stored := self._session.load(self._checkpoint))):
-            return
-        tensors, notes = stored
-        owners: dict[str, dict[str, Tensor]] = {}
-        for key, value in tensors.items():
-            owner, name = key.split(" ", 1)
-            owners.setdefault(owner, {})[name] = value
-        self.network.load_state_dict(owners.pop("network"))
-        moments = {int(index): state for index, state in owners.items()}
-        self._adam.load_state_dict(self._adam.state_dict() | {"state": moments})
-        self._done, self._curve = notes["done"], notes["curve"]
-        self._started -= notes["seconds"]
-        self._session.saved_seconds += notes["seconds"]
+def warm_cosine(position: float) -> float:
+    """The share of the learning rate at a `position` from 0 to 1: a linear warm-up, then half a cosine."""
+    return min(position / WARM_UP, (1 + math.cos(math.pi * position)) / 2)
+
+
+@contextlib.contextmanager
+def _trainer(device: torch.device) -> Iterator[Trainer]:
+    """A silent trainer, under which signals act as they would without Lightning."""
+    logging.getLogger("pytorch_lightning.utilities.rank_zero").setLevel(logging.WARNING)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        trainer = Trainer(
+            accelerator=device.type,
+            devices=1,
+            max_epochs=1,
+            barebones=True,
+            # Under Slurm it would start a distributed run, and resume from any checkpoint in the working folder.
+            plugins=[LightningEnvironment(), SafeCheckpoints()],
+            default_root_dir=Path(__file__).parent,
+        )
+        # Its handler turns SIGTERM into an exit with status 0, and there is no option to leave it out.
+        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
+        on_interrupt = signal.getsignal(signal.SIGINT)
+        try:
+            yield trainer
+        except SystemExit as stop:
+            # It answers a KeyboardInterrupt by ignoring SIGINT from then on, and exiting.
+            if not isinstance(stop.__context__, KeyboardInterrupt):
+                raise
+            raise stop.__context__ from None
+        finally:
+            if on_interrupt is not None and signal.getsignal(signal.SIGINT) != on_interrupt:
+                signal.signal(signal.SIGINT, on_interrupt)
