@@ -13,7 +13,9 @@ from pydantic import PositiveFloat
 from sklearn import svm
 from torch import Tensor
 
-from benchmark import Detector, Frames
+from benchmark import Detector, Frames, NotSupported
+
+MOST_PILOTS = 8192
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Svm(Detector):
     whole_frame = False
 
     def adapt(self, frames: Frames) -> None:
+        if (pilots := frames.pilot_bits.shape[1]) > MOST_PILOTS:
+            raise NotSupported(f"its solver takes quadratic time, and so at most {MOST_PILOTS} pilots, not {pilots}")
         amplitudes, bits = _amplitudes(frames.pilot_samples), frames.pilot_bits.cpu().numpy()
         self.centre = amplitudes.mean(1, keepdims=True)
         scaling = _scaling(amplitudes, bits)
@@ -69,8 +73,8 @@ def _amplitudes(samples: Tensor) -> NDArray[np.float64]:
 def _scaling(amplitudes: NDArray[np.float64], bits: NDArray[np.float32]) -> NDArray[np.float64]:
     """[F, M, M]. A source of varying power moves all antennas together, so that direction gets a scale of its own."""
     antennas = amplitudes.shape[2]
-    same_class = bits[:, :, None] == bits[:, None]
-    scatter = amplitudes - same_class @ amplitudes / same_class.sum(2, keepdims=True)
+    classes = np.stack([1 - bits, bits], 2).astype(float)  # [F, P, 2]
+    scatter = amplitudes - classes @ (classes.mT @ amplitudes / classes.sum(1)[..., None].clip(1))
     mean = amplitudes.mean(1, keepdims=True)
     along = mean.mT @ mean / (mean @ mean.mT)
     across = np.eye(antennas) - along

@@ -1,11 +1,13 @@
 """IQ recordings of one or more antennas."""
 
 import contextlib
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from ..core.errors import BadInput
+from ..core.hashing import file_digest
 from .arrays import SUFFIXES, Array, choose, open_arrays
 from .sample_types import RAW_SUFFIXES
 from .samples import NOT_IQ, Recording, file_bytes, interleaved
@@ -24,8 +26,16 @@ def files_of(path: Path, variable: str | None = None) -> list[Path]:
 
 def has_sigmf_layout(path: Path, variable: str | None, *, with_annotations: bool) -> bool:
     """Whether headers, an offset, a named dataset or several recordings decide which samples are read."""
+    if not is_sigmf(path):
+        return False
+    return _has_layout(path, variable, with_annotations, tuple(map(file_digest, files_of(path, variable))))
+
+
+@lru_cache(maxsize=32)
+def _has_layout(path: Path, variable: str | None, with_annotations: bool, content: tuple[str, ...]) -> bool:
+    """Kept by `content`, since each point of a sweep asks, and a compressed archive is read through to answer."""
     with contextlib.suppress(BadInput):
-        return is_sigmf(path) and not SigmfFiles(path, variable).is_plain(with_annotations=with_annotations)
+        return not SigmfFiles(path, variable).is_plain(with_annotations=with_annotations)
     return False
 
 

@@ -201,7 +201,7 @@ class SigmfFiles:
             return
         content, checksum = self._bytes(name), hashlib.sha512()
         for start in range(0, content.shape[0], HASHED_BYTES):
-            checksum.update(content.part((slice(start, start + HASHED_BYTES),)))
+            checksum.update(content.part((slice(start, start + HASHED_BYTES),)).data)
         if checksum.hexdigest() != expected.lower():
             raise BadInput(f"{self._path}: {name} does not match the checksum in {key}. Save or copy it again.")
 

@@ -51,7 +51,12 @@ def test_a_receivers_round_trip_gives_the_counts_of_a_direct_run():
     page = Path("results/ofdm-cdl-c-to-umi/README.md").read_text()
     assert "outside" not in page.partition("### Latency")[2].partition("\n#")[0]
 
-    for wrong, words in ((-llr, "wrong sign"), (llr.T, "Save [70, 2784]"), (llr * np.nan, "NaN"), (1.0 * (llr > 0), "holds bits")):
+    for wrong, words in (
+        (-llr, "wrong sign"),
+        (llr.T, "Save [70, 2784]"),
+        (llr * np.nan, "NaN"),
+        (1.0 * (llr > 0), "holds bits"),
+    ):
         scipy.io.savemat("export/llr_02.mat", {"llr": wrong})
         assert words in command("score", "export", "--name", "outside").err
 

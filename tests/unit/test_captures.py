@@ -183,7 +183,8 @@ def test_all_files_of_a_collection_are_its_identity_and_must_agree():
 
 
 @pytest.mark.parametrize(
-    "top", [{"datatype": "cf16_le"}, {"offset": -1}, {"num_channels": 0}, {"metadata_only": True}, {"sha512": "0" * 128}]
+    "top",
+    [{"datatype": "cf16_le"}, {"offset": -1}, {"num_channels": 0}, {"metadata_only": True}, {"sha512": "0" * 128}],
 )
 def test_bad_sigmf_metadata_is_refused_by_its_field(top):
     with pytest.raises(BadInput, match=rf"r\.sigmf-meta.*core:{next(iter(top))}"):

@@ -53,8 +53,12 @@ FORMS = {
     "rt-cfr-uplink.npz": lambda name: np.savez(name, h=responses().swapaxes(0, 1)[None, :, :, None, None]),
     "rt-cir.npz": lambda name: np.savez(name, a=GAINS[:, :, None, None, :, None], tau=DELAYS[:, None]),
     "rt-cir-downlink.npz": lambda name: np.savez(name, a=GAINS[:, None, None, :, :, None], tau=DELAYS[:, None]),
-    "rt-cir-uplink.npz": lambda name: np.savez(name, a=GAINS.swapaxes(0, 1)[None, :, :, None, :, None], tau=DELAYS[None]),
-    "rt-cir-without-time.mat": lambda name: scipy.io.savemat(name, {"a": GAINS[:, :, None, None], "tau": DELAYS[:, None]}),
+    "rt-cir-uplink.npz": lambda name: np.savez(
+        name, a=GAINS.swapaxes(0, 1)[None, :, :, None, :, None], tau=DELAYS[None]
+    ),
+    "rt-cir-without-time.mat": lambda name: scipy.io.savemat(
+        name, {"a": GAINS[:, :, None, None], "tau": DELAYS[:, None]}
+    ),
     # The second antenna lists its paths in another order.
     "rt-cir-per-antenna.npz": lambda name: np.savez(
         name,

@@ -59,7 +59,9 @@ def drawn_keys(task, seed):
 
 def scenario(task, keys, table="source"):
     lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-    return write("drawn.toml", f'task = "{task}"\n[train]\nsource_frames = 4\n[stop]\nmax_frames = 2\n[{table}]\n{lines}')
+    return write(
+        "drawn.toml", f'task = "{task}"\n[train]\nsource_frames = 4\n[stop]\nmax_frames = 2\n[{table}]\n{lines}'
+    )
 
 
 def assert_counts(path, entries):
@@ -94,6 +96,11 @@ def test_any_values_within_the_ranges_load_or_are_refused_in_one_line(task):
 def test_the_energy_detector_makes_no_nan_at_high_snrs(ambient):
     settings = {"ambient": ambient, "snr_db": [30, 100], "zeta_db": 20, "max_frames": 16}
     assert score("backscatter-qpsk", "ed", settings).ber.max() < 0.01
+
+
+def test_the_most_pilots_take_no_quadratic_memory():
+    keys = {"antennas": 1, "samples_per_symbol": 1, "symbols_per_frame": 65_536, "pilots": 65_535}
+    assert score(scenario("backscatter", keys), ["svm", "ed"], latency=False).entry.tolist() == ["ed"]
 
 
 def test_echoes_that_skip_whole_symbols_in_the_time_domain():
