@@ -15,7 +15,7 @@ from torch import Tensor
 
 from benchmark import Detector, Frames, NotSupported
 
-MOST_PILOTS = 8192
+MOST_PILOTS = 2048
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Svm(Detector):
 
     def adapt(self, frames: Frames) -> None:
         if (pilots := frames.pilot_bits.shape[1]) > MOST_PILOTS:
-            raise NotSupported(f"its solver takes quadratic time, and so at most {MOST_PILOTS} pilots, not {pilots}")
+            raise NotSupported(f"its cost is quadratic, so it takes at most {MOST_PILOTS} pilots, not {pilots}")
         amplitudes, bits = _amplitudes(frames.pilot_samples), frames.pilot_bits.cpu().numpy()
         self.centre = amplitudes.mean(1, keepdims=True)
         scaling = _scaling(amplitudes, bits)
@@ -73,8 +73,8 @@ def _amplitudes(samples: Tensor) -> NDArray[np.float64]:
 def _scaling(amplitudes: NDArray[np.float64], bits: NDArray[np.float32]) -> NDArray[np.float64]:
     """[F, M, M]. A source of varying power moves all antennas together, so that direction gets a scale of its own."""
     antennas = amplitudes.shape[2]
-    classes = np.stack([1 - bits, bits], 2).astype(float)  # [F, P, 2]
-    scatter = amplitudes - classes @ (classes.mT @ amplitudes / classes.sum(1)[..., None].clip(1))
+    same_class = bits[:, :, None] == bits[:, None]
+    scatter = amplitudes - same_class @ amplitudes / same_class.sum(2, keepdims=True)
     mean = amplitudes.mean(1, keepdims=True)
     along = mean.mT @ mean / (mean @ mean.mT)
     across = np.eye(antennas) - along

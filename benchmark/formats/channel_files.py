@@ -86,9 +86,10 @@ def _complex(array: Array) -> np.ndarray:
 
 def _near_one(values: np.ndarray) -> np.ndarray:
     """Each snapshot times the power of two that brings it into single precision's range, which changes no digit."""
-    pairs = np.ascontiguousarray(values).view(values.real.dtype)
-    exponents = np.frexp(np.abs(pairs).max(tuple(range(1, pairs.ndim)), keepdims=True))[1]
-    return np.ldexp(pairs, -exponents).view(values.dtype.newbyteorder("="))
+    peaks = np.maximum(np.abs(values.real), np.abs(values.imag)).max(tuple(range(1, values.ndim)), keepdims=True)
+    exponents, scaled = np.frexp(peaks)[1], np.empty_like(values)
+    scaled.real, scaled.imag = np.ldexp(values.real, -exponents), np.ldexp(values.imag, -exponents)
+    return scaled
 
 
 def _one_link(array: Array, values: np.ndarray) -> tuple[np.ndarray, str]:

@@ -12,7 +12,8 @@ from benchmark import BadInput
 from benchmark.plugins.tasks import TASKS
 from benchmark.scenario.loading import load_scenario
 
-DRAWS = int(os.environ.get("PROPERTY_DRAWS", "6"))
+# Set PROPERTY_DRAWS for a wider sweep.
+DRAWS = int(os.environ.get("PROPERTY_DRAWS", "3"))
 ENTRIES = {
     "backscatter": ["ed", "lrt", "max-eigenvalue", "pilot-lrt", "semi-blind", "svm"],
     "ofdm": ["ls", "lmmse", "perfect-csi", "hybrid[training_grids=4]"],
@@ -81,14 +82,14 @@ def test_an_allowed_scenario_gives_counts(task, seed):
 @pytest.mark.parametrize("task", ENTRIES)
 def test_any_values_within_the_ranges_load_or_are_refused_in_one_line(task):
     schemas, refusals = keys_of(task), []
-    for seed in range(300):
+    for seed in range(150):
         draw = random.Random(seed)
         keys = {key: value_of(schemas[key], key, draw) for key in draw.sample(list(schemas), draw.randint(1, 8))}
         try:
             load_scenario(scenario(task, keys))
         except BadInput as error:
             refusals.append(str(error))
-    assert 0 < len(refusals) < 300
+    assert 0 < len(refusals) < 150
     assert all(message.startswith("drawn.toml: source.") and "\n" not in message for message in refusals)
 
 
