@@ -17,7 +17,7 @@ from torch import nn
 import benchmark
 
 STEPS = 12
-# The file `signal` holds a step and a signal's number. The entry sends itself that signal at that step, once.
+# A file's name gives a step and a signal's number. The entry sends itself that signal at that step, once.
 LEARNER = """
 import signal
 from functools import partial
@@ -29,11 +29,9 @@ from benchmark import Receiver, fit
 def loss(network, step):
     with open("steps", "a") as log:
         log.write(f"{step} ")
-    if Path("signal").exists():
-        at, number = map(int, Path("signal").read_text().split())
-        if step == at:
-            Path("signal").unlink()
-            signal.raise_signal(number)
+    for file in Path().glob(f"signal-at-{step}.*"):
+        file.unlink()
+        signal.raise_signal(int(file.suffix[1:]))
     return (network(torch.randn(2, 3, 5, 5)) - 1).square().mean()
 
 def learn(network, data):
@@ -64,7 +62,7 @@ def learner(tmp_path, monkeypatch):
 
 
 def send(number, step):
-    write("signal", f"{step} {int(number)}")
+    write(f"signal-at-{step}.{int(number)}", "")
 
 
 def steps_taken():
