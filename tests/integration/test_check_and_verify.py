@@ -42,11 +42,11 @@ def test_a_planted_mistake_is_found(code, header, words):
     assert all(word in result.out for word in words), result.out
 
 
-@pytest.mark.parametrize("kind", ["detector", "receiver"])
-def test_a_new_entry_passes_and_overwrites_nothing(kind):
+@pytest.mark.parametrize(("kind", "taken"), [("detector", "lrt"), ("receiver", "ls")])
+def test_a_new_entry_passes_and_overwrites_nothing(kind, taken):
     assert command("new", kind, "my-idea").status == 0
     assert command("check", "my_idea.py").out == "my-idea: no mistakes found\n"
-    assert [command("new", kind, name).status for name in ("my-idea", "../up", "lrt")] == [2, 2, 2]
+    assert [command("new", kind, name).status for name in ("my-idea", "../up", taken)] == [2, 2, 2]
 
 
 @pytest.mark.parametrize("task", ["backscatter", "ofdm"])
