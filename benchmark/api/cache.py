@@ -8,7 +8,7 @@ from pathlib import Path
 
 import filelock
 
-from ..report.document import Block, Cell, Paragraph, Table
+from ..report.document import Block, Paragraph, TextCell, TextTable
 from ..training.cache import weights_folder
 
 KINDS = (".safetensors", ".checkpoint")
@@ -47,7 +47,7 @@ def contents() -> Iterator[Block]:
         for file in files
     ]
     if rows:
-        yield Table("", ["File", "Content", "MB", "Written"], [list(map(Cell, row)) for row in rows])
+        yield TextTable("", ["File", "Content", "MB", "Written"], [list(map(TextCell, row)) for row in rows])
     yield Paragraph(
         f"{len(files)} files, {sum(file.stat().st_size for file in files) / 1e6:.1f} MB, in {weights_folder()}"
     )

@@ -6,11 +6,11 @@ from pathlib import Path
 from ..core.errors import BadInput, suggest
 from ..plugins.registry import entry_name
 from ..report import text
-from ..report.document import Block, Cell, Paragraph, Table
+from ..report.document import Block, Paragraph, TextCell, TextTable
 from ..report.site import Site
 from ..report.tables import interval_cell
 from ..statistics.ranking import LEVEL, contest
-from ..statistics.scores import Score
+from ..statistics.scores import CurveScore
 from ..statistics.standings import Standing
 from ..store.folder import Store
 
@@ -38,24 +38,30 @@ def comparison(out: Path, first: str, second: str) -> Iterator[Block]:
         a, b, board = standing.find(first), standing.find(second), standing.board
         if a and b:
             a, b = a.paired_with(b)
-            where = Cell(
+            where = TextCell(
                 board.scenario, ", ".join(filter(None, [board.profile, text.curve_label(board, standing.curve)]))
             )
             in_log = interval_cell(a.mean_log - b.mean_log)
             rows.append(
-                [where, Cell(text.goal(board)), interval_cell(a.snr_above(b)), in_log, Cell(_verdict(a, b, standing))]
+                [
+                    where,
+                    TextCell(text.goal(board)),
+                    interval_cell(a.snr_above(b)),
+                    in_log,
+                    TextCell(_verdict(a, b, standing)),
+                ]
             )
     if not rows:
         raise BadInput(f"no scenario has scores for both '{first}' and '{second}'. Run them on the same one.")
     yield Paragraph(
         f"{first} minus {second}, paired on the same frames, with 95% intervals. Below zero, {first} is better."
     )
-    yield Table(
+    yield TextTable(
         "", ["Scenario", "Target", "SNR needed (dB)", "Mean log10 rate", "Verdict"], rows
     ).without_empty_columns()
 
 
-def _verdict(first: Score, second: Score, standing: Standing) -> str:
+def _verdict(first: CurveScore, second: CurveScore, standing: Standing) -> str:
     result = contest([first, second])
     if result.p_value[0, 1] > LEVEL:
         return "no significant difference"

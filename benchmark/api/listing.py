@@ -10,15 +10,15 @@ from ..execution.roster import as_entrant
 from ..execution.worker import Limits
 from ..plugins.registry import known_entries
 from ..report import text
-from ..report.document import Block, Cell, Heading, Paragraph, Table
+from ..report.document import Block, Heading, Paragraph, TextCell, TextTable
 from ..scenario.loading import built_in_scenarios, load_scenarios
 from ..scenario.scenario import Scenario
 
 IMPORT_SECONDS = 60
 
 
-def _table(headers: list[str], rows: list[list[str]]) -> Table:
-    return Table("", headers, [list(map(Cell, row)) for row in rows])
+def _table(headers: list[str], rows: list[list[str]]) -> TextTable:
+    return TextTable("", headers, [list(map(TextCell, row)) for row in rows])
 
 
 def listing() -> Iterator[Block]:
@@ -40,14 +40,14 @@ def listing() -> Iterator[Block]:
         parameters = ", ".join(f"{key}={text.setting(value)}" for key, value in entry.parameters.items())
         rows.append(
             [
-                Cell(entry.name),
-                Cell(entry.task),
-                Cell("" if entrant.failure else entry.access),
-                Cell(about, parameters and f"[{parameters}]"),
+                TextCell(entry.name),
+                TextCell(entry.task),
+                TextCell("" if entrant.failure else entry.access),
+                TextCell(about, parameters and f"[{parameters}]"),
             ]
         )
     yield Heading(1, "Entries")
-    yield Table("", ["Name", "Task", "Access", "What it is [parameters]"], rows)
+    yield TextTable("", ["Name", "Task", "Access", "What it is [parameters]"], rows)
 
 
 def description(scenario: Scenario) -> Iterator[Block]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Cell:
+class TextCell:
     text: str = ""
     detail: str = ""
     """Set smaller: an interval, or a remark."""
@@ -15,17 +15,17 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     name: str
     headers: list[str]
-    rows: list[list[Cell]]
+    rows: list[list[TextCell]]
     access: list[str] = field(default_factory=list)
     """For filters: that of each row's entry, where rows are entries."""
 
-    def without_empty_columns(self) -> "Table":
+    def without_empty_columns(self) -> "TextTable":
         kept = [index for index in range(len(self.headers)) if any(row[index].text for row in self.rows)]
         rows = [[row[index] for index in kept] for row in self.rows]
-        return Table(self.name, [self.headers[index] for index in kept], rows, self.access)
+        return TextTable(self.name, [self.headers[index] for index in kept], rows, self.access)
 
 
 @dataclass(frozen=True)
@@ -56,4 +56,4 @@ class Links:
     targets: dict[str, str]
 
 
-Block = Heading | Paragraph | Table | Verbatim | Picture | Links
+Block = Heading | Paragraph | TextTable | Verbatim | Picture | Links

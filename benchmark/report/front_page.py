@@ -10,7 +10,7 @@ from ..statistics.overall import Gap, Overall, comparable, overall
 from ..statistics.standings import Standing
 from ..store.records import Board
 from . import tables, text
-from .document import Block, Cell, Heading, Links, Paragraph, Picture, Table
+from .document import Block, Heading, Links, Paragraph, Picture, TextCell, TextTable
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,18 @@ def gap_text(gap: Gap | None, decimals: int = 2) -> str:
 def _overview(section: Section) -> Iterator[Block]:
     rows = [
         [
-            Cell(result.series.label),
-            Cell(tables.access_of(result.series, section.board)),
-            *(Cell(gap_text(gap) or "no score", order=gap.db if gap else None) for gap in (result.mean, result.worst)),
-            Cell(f"{(scored := sum(map(bool, result.gaps)))} of {len(result.gaps)}", order=scored),
+            TextCell(result.series.label),
+            TextCell(tables.access_of(result.series, section.board)),
+            *(
+                TextCell(gap_text(gap) or "no score", order=gap.db if gap else None)
+                for gap in (result.mean, result.worst)
+            ),
+            TextCell(f"{(scored := sum(map(bool, result.gaps)))} of {len(result.gaps)}", order=scored),
         ]
         for result in section.overall
     ]
     headers = ["Entry", "Access", "Mean gap (dB)", "Worst gap (dB)", "Scenarios scored"]
-    yield Table("Overall", headers, rows, [row[1].text for row in rows])
+    yield TextTable("Overall", headers, rows, [row[1].text for row in rows])
     yield Paragraph(
         "Gaps are to the genie, over the scenarios with one SNR curve on which it reaches the target. Where an entry "
         "misses the target, its gap counts up to the end of the sweep, and > marks the result as a lower bound. "
@@ -93,16 +96,18 @@ def _overview(section: Section) -> Iterator[Block]:
         yield Picture(section.stem("speed"), "Mean gap against time")
 
 
-def _scenarios_table(section: Section) -> Table:
+def _scenarios_table(section: Section) -> TextTable:
     rows = []
     for standing in section.standings:
         board = standing.board
         leaders = [score for score in standing.scores if standing.ranks.get(score.series.label) == 1]
-        name = Cell(
+        name = TextCell(
             board.scenario, text.curve_label(board, standing.curve), link=f"{folder_name(board.scenario)}/README.md"
         )
         names = [score.series.label for score in leaders]
         first = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
         gap = tables.interval_cell(standing.gap_db(leaders[0]) if leaders else None)
-        rows.append([name, Cell(board.title), Cell(first), gap])
-    return Table("Scenarios", ["Scenario", "Title", "Rank 1", "Best gap to genie (dB)"], rows).without_empty_columns()
+        rows.append([name, TextCell(board.title), TextCell(first), gap])
+    return TextTable(
+        "Scenarios", ["Scenario", "Title", "Rank 1", "Best gap to genie (dB)"], rows
+    ).without_empty_columns()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from html import escape
 from importlib import resources
 
-from .document import Block, Cell, Heading, Paragraph, Picture, Table, Verbatim
+from .document import Block, Heading, Paragraph, Picture, TextCell, TextTable, Verbatim
 from .markdown import MARK
 from .svg import inline
 
@@ -54,7 +54,7 @@ def _block(block: Block) -> str:
             return f"<p>{escape(text)}</p>"
         case Verbatim(text):
             return f"<pre>{escape(text)}</pre>"
-        case Table(_, headers, rows, access):
+        case TextTable(_, headers, rows, access):
             head = "".join(f"<th><button>{escape(header)}</button></th>" for header in headers)
             marks = [f' data-access="{escape(each)}"' for each in access] or [""] * len(rows)
             body = "\n".join(f"<tr{mark}>{''.join(map(_cell, row))}" for mark, row in zip(marks, rows, strict=True))
@@ -62,7 +62,7 @@ def _block(block: Block) -> str:
     return ""
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: TextCell) -> str:
     text = f'<a href="#s-{cell.link.partition("/")[0]}">{escape(cell.text)}</a>' if cell.link else escape(cell.text)
     order = "" if cell.order is None else f' data-order="{cell.order:.5g}"'
     return f"<td{order}>{text}" + (f"<small>{escape(cell.detail)}</small>" if cell.detail else "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..statistics.standings import Standing
 from ..store.records import Board
 from . import tables, text
-from .document import Block, Cell, Heading, Links, Paragraph, Picture, Table, Verbatim
+from .document import Block, Heading, Links, Paragraph, Picture, TextCell, TextTable, Verbatim
 
 KEY = (
     "Brackets hold 95% intervals over frames; ? is an end beyond the sweep, and < a bound where no error was seen. "
@@ -49,19 +49,19 @@ def summary(standings: Sequence[Standing], others: Sequence[Standing] = ()) -> I
             yield from (_first_columns(table, 6) for table in tables.cost_tables(standing).values())
 
 
-def _by_entry(standing: Standing) -> Table:
+def _by_entry(standing: Standing) -> TextTable:
     """The ranked error rate, turned on its side and without intervals, to fit a terminal."""
     table = tables.rates_table(standing, standing.board.metric)
     columns = list(zip(*table.rows, strict=True))
     rows = [
-        [Cell(label), *(Cell(cell.text.replace(" ", "")) for cell in column)]
+        [TextCell(label), *(TextCell(cell.text.replace(" ", "")) for cell in column)]
         for label, column in zip(table.headers[1:], columns[1:], strict=True)
     ]
-    return Table(table.name, [f"{table.name} at {table.headers[0]}", *(cell.text for cell in columns[0])], rows)
+    return TextTable(table.name, [f"{table.name} at {table.headers[0]}", *(cell.text for cell in columns[0])], rows)
 
 
-def _first_columns(table: Table, count: int) -> Table:
-    return Table(table.name, table.headers[:count], [row[:count] for row in table.rows])
+def _first_columns(table: TextTable, count: int) -> TextTable:
+    return TextTable(table.name, table.headers[:count], [row[:count] for row in table.rows])
 
 
 def page(standings: Sequence[Standing], others: Sequence[Standing]) -> Iterator[Block]:

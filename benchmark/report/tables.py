@@ -4,12 +4,12 @@ from ..core.access import Access
 from ..core.declaration import Declaration
 from ..core.task import Metric
 from ..statistics.intervals import Estimate
-from ..statistics.scores import Score, Statistic
+from ..statistics.scores import CurveScore, Statistic
 from ..statistics.series import Series
 from ..statistics.standings import Standing
 from ..store.records import Board
 from . import text
-from .document import Cell, Table
+from .document import TextCell, TextTable
 
 STATUS = {
     "unsupported": "not supported",
@@ -25,20 +25,21 @@ def access_of(series: Series, board: Board) -> str:
     return names.get(series.entry.access, series.entry.access.value)
 
 
-def interval_cell(statistic: Statistic | None) -> Cell:
+def interval_cell(statistic: Statistic | None) -> TextCell:
     if statistic is None:
-        return Cell()
-    return Cell(text.signed(statistic.value), text.span(statistic.estimate), statistic.value)
+        return TextCell()
+    return TextCell(text.signed(statistic.value), text.span(statistic.estimate), statistic.value)
 
 
-def differences_table(board: Board) -> Table:
+def differences_table(board: Board) -> TextTable:
     rows = [
-        [Cell(key), Cell(text.setting(source)), Cell(text.setting(target))] for key, source, target in board.differences
+        [TextCell(key), TextCell(text.setting(source)), TextCell(text.setting(target))]
+        for key, source, target in board.differences
     ]
-    return Table("What differs", ["Setting", "Source", "Target"], rows)
+    return TextTable("What differs", ["Setting", "Source", "Target"], rows)
 
 
-def ranking_table(standing: Standing, matched: Standing | None = None) -> Table:
+def ranking_table(standing: Standing, matched: Standing | None = None) -> TextTable:
     """`matched` is the scenario that tests on this one's source domain."""
     board = standing.board
     columns = list(dict.fromkeys(heading for series in standing.series for heading in series.entry.columns))
@@ -59,39 +60,49 @@ def ranking_table(standing: Standing, matched: Standing | None = None) -> Table:
         rank = standing.ranks.get(score.series.label)
         rows.append(
             [
-                Cell(str(rank or "ref."), order=rank or 0),
+                TextCell(str(rank or "ref."), order=rank or 0),
                 *_identity_cells(score.series, board, columns),
-                headline_cell(score) if board.axis_is_snr else Cell(),
+                headline_cell(score) if board.axis_is_snr else TextCell(),
                 interval_cell(standing.gap_db(score) if score is not standing.bound else None),
                 interval_cell(_mismatch_cost(score, matched)),
                 interval_cell(score.mean_log),
-                Cell(_notes(score.series, board, all_published)),
+                TextCell(_notes(score.series, board, all_published)),
             ]
         )
     for series in standing.unscored:
         assert series.problem
         reason = series.problem.message.strip().splitlines()[-1:]
-        note = Cell(": ".join([STATUS[series.problem.status], *reason]))
-        rows.append([Cell("-"), *_identity_cells(series, board, columns), Cell(), Cell(), Cell(), Cell(), note])
+        note = TextCell(": ".join([STATUS[series.problem.status], *reason]))
+        rows.append(
+            [
+                TextCell("-"),
+                *_identity_cells(series, board, columns),
+                TextCell(),
+                TextCell(),
+                TextCell(),
+                TextCell(),
+                note,
+            ]
+        )
     access = [access_of(series, board) for series in standing.series]
-    return Table("Ranking", headers, rows, access).without_empty_columns()
+    return TextTable("Ranking", headers, rows, access).without_empty_columns()
 
 
-def _identity_cells(series: Series, board: Board, columns: list[str]) -> list[Cell]:
-    own = [Cell(series.entry.columns.get(heading, "")) for heading in columns]
-    return [Cell(series.label), Cell(access_of(series, board) if series.entry.task else ""), *own]
+def _identity_cells(series: Series, board: Board, columns: list[str]) -> list[TextCell]:
+    own = [TextCell(series.entry.columns.get(heading, "")) for heading in columns]
+    return [TextCell(series.label), TextCell(access_of(series, board) if series.entry.task else ""), *own]
 
 
-def headline_cell(score: Score) -> Cell:
+def headline_cell(score: CurveScore) -> TextCell:
     xs = score.series.xs
     if score.snr is None:
-        return Cell("not reached")
+        return TextCell("not reached")
     if score.below_sweep:
-        return Cell(f"≤ {text.setting(xs[0])}", order=xs[0])
+        return TextCell(f"≤ {text.setting(xs[0])}", order=xs[0])
     return interval_cell(score.snr)
 
 
-def _mismatch_cost(score: Score, matched: Standing | None) -> Statistic | None:
+def _mismatch_cost(score: CurveScore, matched: Standing | None) -> Statistic | None:
     """The SNR that the entry needs here, less what the same code needs where it was trained."""
     at_home = matched.find(score.series.label) if matched else None
     if at_home and at_home.series.records[0].is_same_entry(score.series.records[0]):
@@ -114,22 +125,22 @@ def _notes(series: Series, board: Board, all_published: bool) -> str:
     return "; ".join(filter(None, notes))
 
 
-def rates_table(standing: Standing, metric: Metric) -> Table:
+def rates_table(standing: Standing, metric: Metric) -> TextTable:
     every = [score.series for score in standing.scores]
     rows = [
-        [Cell(text.setting(x), order=x), *(_rate_cell(series.rates[metric][index]) for series in every)]
+        [TextCell(text.setting(x), order=x), *(_rate_cell(series.rates[metric][index]) for series in every)]
         for index, x in enumerate(every[0].xs)
     ]
-    return Table(metric.upper(), [text.axis_label(standing.board), *(series.label for series in every)], rows)
+    return TextTable(metric.upper(), [text.axis_label(standing.board), *(series.label for series in every)], rows)
 
 
-def _rate_cell(rate: Estimate) -> Cell:
+def _rate_cell(rate: Estimate) -> TextCell:
     if not rate.value:
-        return Cell(f"< {text.rate(rate.high)}", order=0)
-    return Cell(text.rate(rate.value), f"[{text.rate(rate.low)}, {text.rate(rate.high)}]", rate.value)
+        return TextCell(f"< {text.rate(rate.high)}", order=0)
+    return TextCell(text.rate(rate.value), f"[{text.rate(rate.low)}, {text.rate(rate.high)}]", rate.value)
 
 
-def cost_tables(standing: Standing) -> dict[str, Table]:
+def cost_tables(standing: Standing) -> dict[str, TextTable]:
     """One for each kind of hardware, so that no column mixes them."""
     noun = standing.board.wording.sample
     headers = [
@@ -137,32 +148,35 @@ def cost_tables(standing: Standing) -> dict[str, Table]:
         *(f"Adaptation for each {noun}", "Adaptation, once", "Pre-training"),
         *("Trainable parameters", "All parameters", f"Source {noun}s", f"Target {noun}s"),
     ]
-    tables: dict[str, Table] = {}
+    tables: dict[str, TextTable] = {}
     for score in standing.scores:
         cost, latency = score.series.records[0].cost, score.series.records[0].latency
         if latency:
-            table = tables.setdefault(latency.hardware, Table("Latency and cost", headers, []))
+            table = tables.setdefault(latency.hardware, TextTable("Latency and cost", headers, []))
             times = (latency.adapt_seconds, cost.adapt_seconds, cost.pretrain_seconds)
             counts = (cost.trainable_parameters, cost.parameters, cost.source_frames, cost.target_frames)
             table.rows.append(
                 [
-                    Cell(score.series.label),
-                    *(Cell(text.duration(time), order=time) for time in (latency.median_seconds, latency.p95_seconds)),
-                    Cell(text.significant(latency.frames_per_second), order=latency.frames_per_second),
-                    *(Cell(text.duration(time), order=time) for time in times),
-                    *(Cell(f"{count:,}" if count else "", order=count) for count in counts),
+                    TextCell(score.series.label),
+                    *(
+                        TextCell(text.duration(time), order=time)
+                        for time in (latency.median_seconds, latency.p95_seconds)
+                    ),
+                    TextCell(text.significant(latency.frames_per_second), order=latency.frames_per_second),
+                    *(TextCell(text.duration(time), order=time) for time in times),
+                    *(TextCell(f"{count:,}" if count else "", order=count) for count in counts),
                 ]
             )
             table.access.append(access_of(score.series, standing.board))
     return {hardware: table.without_empty_columns() for hardware, table in tables.items()}
 
 
-def entries_table(every: list[Series]) -> Table:
+def entries_table(every: list[Series]) -> TextTable:
     rows = [
-        [Cell(part) for part in (entry.label, entry.summary, entry.author, entry.paper, _code(entry))]
+        [TextCell(part) for part in (entry.label, entry.summary, entry.author, entry.paper, _code(entry))]
         for entry in {series.label: series.entry for series in every}.values()
     ]
-    return Table("Entries", ["Entry", "What it is", "Author", "Paper", "Code"], rows).without_empty_columns()
+    return TextTable("Entries", ["Entry", "What it is", "Author", "Paper", "Code"], rows).without_empty_columns()
 
 
 def _code(entry: Declaration) -> str:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from .document import Block, Cell, Heading, Paragraph, Table, Verbatim
+from .document import Block, Heading, Paragraph, TextCell, TextTable, Verbatim
 from .text import one_line
 
 LOG_WIDTH = 200
@@ -31,12 +31,12 @@ def show(blocks: Iterable[Block]) -> None:
                 console.print(Text(one_line(text)), soft_wrap=True)
             case Verbatim(text):
                 console.print(Text(text), soft_wrap=True)
-            case Table():
+            case TextTable():
                 for part in _parts(block, console.width):
                     console.print("", part, sep="\n")
 
 
-def _parts(table: Table, width: int) -> Iterator[RichTable]:
+def _parts(table: TextTable, width: int) -> Iterator[RichTable]:
     """A table that is too wide comes in parts, each with the rows' names, so that no number is broken in two."""
     columns = [[_cell(row[index]) for row in table.rows] for index in range(len(table.headers))]
     natural = [
@@ -65,5 +65,5 @@ def _parts(table: Table, width: int) -> Iterator[RichTable]:
         yield part
 
 
-def _cell(cell: Cell) -> Text:
+def _cell(cell: TextCell) -> Text:
     return Text.assemble(one_line(cell.text), (f" {one_line(cell.detail)}" if cell.detail else "", "dim"))

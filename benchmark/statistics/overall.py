@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .scores import Score
+from .scores import CurveScore
 from .series import Series
 from .standings import Standing
 
@@ -61,7 +61,7 @@ def overall(standings: Sequence[Standing]) -> list[Overall]:
     return sorted(results, key=lambda result: (result.mean.db if result.mean else math.inf, result.series.label))
 
 
-def _gap(standing: Standing, score: Score) -> Gap:
+def _gap(standing: Standing, score: CurveScore) -> Gap:
     assert standing.bound and standing.bound.snr
     if paired := standing.gap_db(score):
         return Gap(paired.value, at_least=False)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from .samples import Floats
-from .scores import Score, Statistic
+from .scores import CurveScore, Statistic
 
 LEVEL = 0.05
 
@@ -37,7 +37,7 @@ class Contest:
         return cls(difference, 2 * special.stdtr(freedom, -np.abs(difference) / np.sqrt(variance)))
 
 
-def contest(scores: list[Score]) -> Contest:
+def contest(scores: list[CurveScore]) -> Contest:
     """Each pair on the frames that both have met."""
     lengths = np.array([score.reach for score in scores])
     result = Contest(np.zeros((len(scores),) * 2), np.ones((len(scores),) * 2))
@@ -48,7 +48,7 @@ def contest(scores: list[Score]) -> Contest:
     return result
 
 
-def _contest(scores: list[Score]) -> Contest:
+def _contest(scores: list[CurveScore]) -> Contest:
     """Two entries that reach the target compare by SNR, and two that miss it by mean log rate.
 
     One that reaches it beats one that misses it if its rate at the highest SNR is significantly lower.
@@ -68,7 +68,7 @@ def _contest(scores: list[Score]) -> Contest:
     return result
 
 
-def ranks(scores: list[Score]) -> list[int]:
+def ranks(scores: list[CurveScore]) -> list[int]:
     """With Holm's correction over all pairs of the table."""
     if len(scores) < 2:
         return [1] * len(scores)

@@ -41,7 +41,7 @@ class Statistic:
 
 
 @dataclass(frozen=True)
-class Score:
+class CurveScore:
     series: Series
     board: Board
     crossing: Statistic
@@ -50,7 +50,7 @@ class Score:
     mean_log: Statistic
     last_log: Statistic
     """The log rate at the highest point."""
-    _shortened: dict[int, "Score"] = field(default_factory=dict, compare=False, repr=False)
+    _shortened: dict[int, "CurveScore"] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def snr(self) -> Statistic | None:
@@ -62,7 +62,7 @@ class Score:
         """The most frames at any point, rounded up to a power of two so that a table has only a few such values."""
         return 1 << (max(counts.frames for counts in self.series.counts["bler"]) - 1).bit_length()
 
-    def within(self, frames: int) -> "Score":
+    def within(self, frames: int) -> "CurveScore":
         """On the first `frames` frames alone.
 
         An entry with a low frame limit may have met only easy frames, so a rival is compared with it on those.
@@ -71,7 +71,7 @@ class Score:
             self._shortened[frames] = score(replace(self.series, first_frames=frames), self.board)
         return self._shortened.get(frames, self)
 
-    def paired_with(self, other: "Score") -> tuple["Score", "Score"]:
+    def paired_with(self, other: "CurveScore") -> tuple["CurveScore", "CurveScore"]:
         return self.within(other.reach), other.within(self.reach)
 
     @property
@@ -79,7 +79,7 @@ class Score:
         """The target is met at the lowest point already, so `snr` is only an upper bound."""
         return self.snr is not None and self.snr.value <= self.series.xs[0]
 
-    def snr_above(self, other: "Score") -> Statistic | None:
+    def snr_above(self, other: "CurveScore") -> Statistic | None:
         """The paired difference in dB, where both cross the target inside their sweeps."""
         first, second = self.paired_with(other)
         if first.snr and second.snr and not (first.below_sweep or second.below_sweep):
@@ -100,7 +100,7 @@ def crossing(xs: Floats, rates: Floats, goal: float) -> Floats:
     return np.where(above.any(0), xs[last] + share * (xs[following] - xs[last]), xs[0])
 
 
-def score(series: Series, board: Board) -> Score:
+def score(series: Series, board: Board) -> CurveScore:
     def statistics(curve: list[Counts]) -> tuple[Floats, Floats, Floats, bool]:
         rates = resample(curve)
         # A rate of one has no finite quantile; like a rate of zero, it is moved by half a frame.
@@ -121,4 +121,4 @@ def score(series: Series, board: Board) -> Score:
         bool((snr.values[1:] <= series.xs[0]).mean() > TAIL),
         bool((snr.values[1:] >= series.xs[-1]).mean() > TAIL),
     )
-    return Score(series, board, replace(snr, unbounded=at_edge), reached, mean_log, last_log)
+    return CurveScore(series, board, replace(snr, unbounded=at_edge), reached, mean_log, last_log)

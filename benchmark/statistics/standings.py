@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ..store.records import Board, Record
 from .ranking import ranks
-from .scores import Score, Statistic, score
+from .scores import CurveScore, Statistic, score
 from .series import Series, series_of
 
 
@@ -16,7 +16,7 @@ class Standing:
 
     board: Board
     curve: float | None
-    scores: list[Score]
+    scores: list[CurveScore]
     """Best first, genies included."""
     unscored: list[Series]
 
@@ -30,13 +30,13 @@ class Standing:
         return dict(zip((score.series.label for score in ranked), ranks(ranked), strict=True))
 
     @cached_property
-    def bound(self) -> Score | None:
+    def bound(self) -> CurveScore | None:
         return next((score for score in self.scores if score.series.entry.bound), None)
 
-    def gap_db(self, score: Score) -> Statistic | None:
+    def gap_db(self, score: CurveScore) -> Statistic | None:
         return score.snr_above(self.bound) if self.bound and score.snr else None
 
-    def find(self, label: str) -> Score | None:
+    def find(self, label: str) -> CurveScore | None:
         return next((score for score in self.scores if score.series.label == label), None)
 
 
@@ -49,11 +49,11 @@ def standings(board: Board, records: list[Record]) -> list[Standing]:
     return found
 
 
-def _best_first(scores: list[Score]) -> list[Score]:
+def _best_first(scores: list[CurveScore]) -> list[CurveScore]:
     """By the paired gap to the genie where there is one, since it does not depend on which frames an entry met."""
     bound = next((score for score in scores if score.series.entry.bound), None)
 
-    def order(score: Score) -> tuple[float, float, str]:
+    def order(score: CurveScore) -> tuple[float, float, str]:
         gap = score.snr_above(bound) if bound else None
         if bound and bound.snr and gap and score.snr:
             return bound.snr.value + gap.value, score.mean_log.value, score.series.label

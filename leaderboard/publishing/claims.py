@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from benchmark.statistics.intervals import Estimate
-from benchmark.statistics.scores import Score
+from benchmark.statistics.scores import CurveScore
 from benchmark.statistics.standings import Standing
 from benchmark.store.records import Latency
 
@@ -39,7 +39,7 @@ class Evidence:
     asked: dict[tuple[str, str], int] = field(default_factory=dict)
     """The training seeds of each (scenario, entry)."""
 
-    def curves(self, scenario: str, *entries: str, curve: float | None = None) -> list[Score]:
+    def curves(self, scenario: str, *entries: str, curve: float | None = None) -> list[CurveScore]:
         scenario = self.setting.renamed.get(scenario, scenario)
         wanted = scenario, self.setting.profile, curve
         standing = next((s for s in self.standings if (s.board.scenario, s.board.profile, s.curve) == wanted), None)
@@ -52,7 +52,7 @@ class Evidence:
             raise NotMeasured(f"fewer than {self.seeds} training seeds")
         return found
 
-    def across(self, entry: str, *scenarios: str) -> list[Score]:
+    def across(self, entry: str, *scenarios: str) -> list[CurveScore]:
         """One entry on several scenarios."""
         self.asked |= {(self.setting.renamed.get(scenario, scenario), entry): self.seeds for scenario in scenarios}
         return [self.curves(scenario, entry)[0] for scenario in scenarios]

@@ -8,7 +8,7 @@ import numpy as np
 from benchmark.report import text
 from benchmark.statistics.intervals import Estimate
 from benchmark.statistics.resampling import resample
-from benchmark.statistics.scores import Score, Statistic, score
+from benchmark.statistics.scores import CurveScore, Statistic, score
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Measurement:
     words: str
 
 
-def decibels_above(first: Score, second: Score, level: float) -> Measurement:
+def decibels_above(first: CurveScore, second: CurveScore, level: float) -> Measurement:
     """The SNR that `first` needs for the error rate `level`, less what `second` needs."""
     first, second = (score(each.series, each.board.model_copy(update={"goal": level})) for each in (first, second))
     first, second = first.paired_with(second)
@@ -31,12 +31,12 @@ def decibels_above(first: Score, second: Score, level: float) -> Measurement:
     return Measurement(gap, "; ".join([*bounds, f"not reached by {missing}"]))
 
 
-def rate_at(curve: Score, x: float) -> Measurement:
+def rate_at(curve: CurveScore, x: float) -> Measurement:
     rate = curve.series.rates[curve.board.metric][curve.series.xs.index(x)]
     return Measurement(rate, f"{text.rate(rate.value)} [{text.rate(rate.low)}, {text.rate(rate.high)}]")
 
 
-def log_rates(*points: tuple[Score, float]) -> list[Statistic]:
+def log_rates(*points: tuple[CurveScore, float]) -> list[Statistic]:
     """The log10 error rate of each (curve, x), on the frames that all of them met."""
     places = [(curve, curve.series.xs.index(x)) for curve, x in points]
     shared = min(curve.series.counts["bler"][place].frames for curve, place in places)
@@ -56,7 +56,7 @@ def factor(log_ratio: Statistic) -> Measurement:
     return Measurement(ratio, f"{ratio.value:.3g} [{ratio.low:.3g}, {ratio.high:.3g}]")
 
 
-def rate_ratio(above: tuple[Score, float], below: tuple[Score, float]) -> Measurement:
+def rate_ratio(above: tuple[CurveScore, float], below: tuple[CurveScore, float]) -> Measurement:
     first, second = log_rates(above, below)
     return factor(first - second)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from benchmark.report import markdown, tables
-from benchmark.report.document import Block, Cell, Paragraph, Table, Verbatim
+from benchmark.report.document import Block, Paragraph, TextCell, TextTable, Verbatim
 from benchmark.report.site import Site
 from benchmark.statistics.standings import Standing
 from benchmark.store.folder import Store
@@ -33,10 +33,10 @@ def claim_blocks(standings: Sequence[Standing], claims: Sequence[Claim], setting
     rows = []
     commands: dict[tuple[str, str], dict[str, set[int]]] = {}  # the claims, by scenario and options, and entry
     for number, claim in enumerate(claims, 1):
-        cells = [Cell(str(number)), Cell(claim.statement), Cell(claim.quantity, _limits(claim))]
+        cells = [TextCell(str(number)), TextCell(claim.statement), TextCell(claim.quantity, _limits(claim))]
         for setting in settings:
             evidence = Evidence(standings, setting, claim.seeds)
-            cells.append(Cell(*claim.judge(evidence)))
+            cells.append(TextCell(*claim.judge(evidence)))
             for (scenario, entry), seeds in evidence.asked.items() if setting.profile != "paper" else ():
                 options = f"--profile {setting.profile}{TOP_UPS.get((scenario, setting.profile, entry), '')}"
                 options += f" --training-seeds {seeds}" if seeds > 1 else ""
@@ -47,7 +47,7 @@ def claim_blocks(standings: Sequence[Standing], claims: Sequence[Claim], setting
         f"{setting.title}: {_tally([row[column].text for row in rows])}."
         for column, setting in enumerate(settings, -len(settings))
     )
-    return [Paragraph(" ".join(tallies)), Table("", headers, rows), Verbatim("\n".join(_command_lines(commands)))]
+    return [Paragraph(" ".join(tallies)), TextTable("", headers, rows), Verbatim("\n".join(_command_lines(commands)))]
 
 
 def _tally(verdicts: list[str]) -> str:
@@ -78,18 +78,20 @@ def headline_blocks(standings: Sequence[Standing]) -> list[Block]:
         board = standing.board
         for label in HEADLINES.get(board.scenario, ()) if board.profile == "standard" else ():
             if score := standing.find(label):
-                name = Cell(board.scenario, link=f"leaderboard/{board.scenario}/README.md")
+                name = TextCell(board.scenario, link=f"leaderboard/{board.scenario}/README.md")
                 gap = None if score is standing.bound else standing.gap_db(score)
                 rows.append(
                     [
-                        name if score is standing.bound else Cell(),
-                        Cell(label, score.series.records[0].cost.description),
-                        Cell(tables.access_of(score.series, board)),
+                        name if score is standing.bound else TextCell(),
+                        TextCell(label, score.series.records[0].cost.description),
+                        TextCell(tables.access_of(score.series, board)),
                         tables.headline_cell(score),
                         tables.interval_cell(gap),
                     ]
                 )
-    return [Table("", ["Scenario", "Entry", "Target access", "SNR for 1% errors (dB)", "Gap to the genie (dB)"], rows)]
+    return [
+        TextTable("", ["Scenario", "Entry", "Target access", "SNR for 1% errors (dB)", "Gap to the genie (dB)"], rows)
+    ]
 
 
 def pages(standings: Sequence[Standing]) -> dict[Path, str]:

@@ -22,7 +22,7 @@ from benchmark.core.declaration import Declaration
 from benchmark.plugins.registry import built_in_entries
 from benchmark.plugins.tasks import TASKS
 from benchmark.report import markdown
-from benchmark.report.document import Cell, Table
+from benchmark.report.document import TextCell, TextTable
 from benchmark.report.figures import to_bytes
 from benchmark.report.site import Site
 from benchmark.report.styles import style_of
@@ -80,7 +80,7 @@ def test_names_stay_text_in_markdown(site):
 
 @given(st.text(st.sampled_from("ab1 .:|*_`[]()<>!#&$~\\-+=\n\x1b"), min_size=1))
 def test_any_text_survives_a_markdown_table(text):
-    rendered = MARKDOWN.render(markdown.render([Table("", ["h", "i"], [[Cell(text), Cell("end")]])]))
+    rendered = MARKDOWN.render(markdown.render([TextTable("", ["h", "i"], [[TextCell(text), TextCell("end")]])]))
     assert f"<td>{html.escape(one_line(text))}</td>\n<td>end</td>" in rendered
 
 
