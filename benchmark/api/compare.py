@@ -9,9 +9,9 @@ from ..report import text
 from ..report.document import Block, Paragraph, TextCell, TextTable
 from ..report.site import Site
 from ..report.tables import interval_cell
-from ..statistics.ranking import LEVEL, contest
+from ..statistics.ranking import winner
 from ..statistics.scores import CurveScore
-from ..statistics.standings import Standing
+from ..statistics.standings import Standing, on_shared_points
 from ..store.folder import Store
 
 
@@ -37,20 +37,8 @@ def comparison(out: Path, first: str, second: str) -> Iterator[Block]:
     for standing in standings:
         a, b, board = standing.find(first), standing.find(second), standing.board
         if a and b:
-            a, b = a.paired_with(b)
-            where = TextCell(
-                board.scenario, ", ".join(filter(None, [board.profile, text.curve_label(board, standing.curve)]))
-            )
-            in_log = interval_cell(a.mean_log - b.mean_log)
-            rows.append(
-                [
-                    where,
-                    TextCell(text.goal(board)),
-                    interval_cell(a.snr_above(b)),
-                    in_log,
-                    TextCell(_verdict(a, b, standing)),
-                ]
-            )
+            where = ", ".join(filter(None, [board.profile, text.curve_label(board, standing.curve)]))
+            rows.append([TextCell(board.scenario, where), TextCell(text.goal(board)), *_difference(a, b, standing)])
     if not rows:
         raise BadInput(f"no scenario has scores for both '{first}' and '{second}'. Run them on the same one.")
     yield Paragraph(
@@ -61,13 +49,24 @@ def comparison(out: Path, first: str, second: str) -> Iterator[Block]:
     ).without_empty_columns()
 
 
-def _verdict(first: CurveScore, second: CurveScore, standing: Standing) -> str:
-    result = contest([first, second])
-    if result.p_value[0, 1] > LEVEL:
+def _difference(first: CurveScore, second: CurveScore, standing: Standing) -> list[TextCell]:
+    """In SNR and in mean log rate, and the verdict: on all the points that both rows have."""
+    pair = on_shared_points(first, second)
+    if pair is None:
+        return [TextCell(), TextCell(), TextCell("no point in common")]
+    first, second = pair
+    remark = "" if first.xs == standing.xs else f"(on {text.points(standing.board, first.xs)})"
+    differences = first.snr_above(second), first.mean_log - second.mean_log
+    return [*map(interval_cell, differences), TextCell(_verdict(first, second), remark)]
+
+
+def _verdict(first: CurveScore, second: CurveScore) -> str:
+    better = winner(first, second)
+    if better is None:
         return "no significant difference"
-    winner, loser = (first, second) if result.difference[0, 1] < 0 else (second, first)
-    if gap := loser.snr_above(winner):
-        return f"{winner.series.label} is better by {gap.value:.2f} dB"
-    if winner.snr and not loser.snr:
-        return f"{winner.series.label} is better: only it reaches {text.goal(standing.board)}"
-    return f"{winner.series.label} is better"
+    worse = second if better is first else first
+    if gap := worse.snr_above(better):
+        return f"{better.series.label} is better by {gap.value:.2f} dB"
+    if better.snr and not worse.snr:
+        return f"{better.series.label} is better: only it reaches {text.goal(better.board)}"
+    return f"{better.series.label} is better"

@@ -9,9 +9,11 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.markers import CARETDOWN
 from PIL import Image, PngImagePlugin
 
 from ..core.task import Metric
+from ..statistics.intervals import Estimate
 from ..statistics.overall import pareto_front
 from ..statistics.series import Series
 from ..statistics.standings import Standing
@@ -47,6 +49,7 @@ class JournalFigure(Figure):
 
 
 def to_bytes(figure: Figure, kind: str, dpi: int = 144) -> bytes:
+    """The figure as a file of that kind, marked as ours and without a date."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=dpi, metadata=METADATA.get(kind))
     return buffer.getvalue()
@@ -71,6 +74,7 @@ def curves_figure(
     xlim: tuple[float, float] | None = None,
     ylim: tuple[float, float] | None = None,
 ) -> Figure:
+    """Error rate against the sweep, for `every` row or all, each on the points that it has."""
     board = standing.board
     every = [score.series for score in standing.scores] if every is None else every
     metric = metric or board.metric
@@ -78,18 +82,19 @@ def curves_figure(
     columns = max(1, min(len(names), int(width_inches / (0.45 + 0.052 * max(map(len, names))))))
     figure = JournalFigure((width_inches, 0.66 * width_inches + 0.17 * -(-len(names) // columns)), layout="constrained")
     axes = figure.add_subplot(yscale="log", xlabel=literal(text.axis_label(board)), ylabel=metric.upper())
+    curves = [series.shown_rates(metric, board.axis_is_snr) for series in every]
+    seen = [rate.value for rates in curves for rate in rates.values() if rate.value]
+    lowest = min([board.goal, *seen]) if metric == board.metric else min(seen, default=board.goal)
+    axes.set_ylim(ylim or (lowest / 2.5, 1.3))
     handles = [
-        _draw_curve(axes, series, style_of(series.entry, board), metric, f"curve-{number}")
-        for number, series in enumerate(every)
+        _draw_curve(axes, rates, style_of(series.entry, board), f"curve-{number}")
+        for number, (series, rates) in enumerate(zip(every, curves, strict=True))
     ]
     if metric == board.metric:
         axes.axhline(board.goal, color="0.3", linewidth=0.7, linestyle=":", zorder=1)
-    xs = every[0].xs
+    xs = sorted(x for series in every for x in series.xs)
     if not board.axis.endswith("_db") and xs[0] > 0 and xs[-1] >= 50 * xs[0]:
         axes.set_xscale("log")
-    seen = [rate.value for series in every for rate in series.rates[metric] if rate.value]
-    lowest = min([board.goal, *seen]) if metric == board.metric else min(seen, default=board.goal)
-    axes.set_ylim(ylim or (lowest / 2.5, 1.3))
     axes.set_xlim(xlim)
     axes.grid(which="major", color="0.85", linewidth=0.5)
     axes.grid(which="minor", color="0.94", linewidth=0.4)
@@ -98,24 +103,25 @@ def curves_figure(
     return figure
 
 
-def _draw_curve(axes: Axes, series: Series, style: Style, metric: Metric, name: str) -> Any:
-    """A point without errors has no place on a log axis; the first one shows as an arrow from its upper bound."""
-    xs = np.array(series.xs)
-    value, low, high = np.array([(rate.value, rate.low, rate.high) for rate in series.rates[metric]]).T
+def _draw_curve(axes: Axes, rates: Mapping[float, Estimate], style: Style, name: str) -> Any:
+    """A log axis has no zero. A point without errors next to one with errors, or in a curve without any, shows as a
+    triangle on the lower edge, with a bar up to its bound."""
+    xs = np.array(list(rates))
+    value, low, high = np.array([(rate.value, rate.low, rate.high) for rate in rates.values()]).T
     seen = value > 0
+    beside_seen = np.append(False, seen[:-1]) | np.append(seen[1:], False)
+    zero, edge = ~seen & (beside_seen | ~seen.any()), axes.get_ylim()[0]
     (line,) = axes.plot(xs, np.where(seen, value, np.nan), linewidth=1.0, gid=f"{name}-line", **_look(style))
-    axes.vlines(xs[seen], low[seen], high[seen], color=style.colour, linewidth=0.7, alpha=0.7, gid=f"{name}-intervals")
-    first_unseen = ~seen & np.append(True, seen[:-1])
-    bounds = xs[first_unseen], high[first_unseen]
-    axes.plot(
-        *bounds,
-        linestyle="",
-        marker=r"$\downarrow$",
-        markersize=6,
-        markeredgewidth=0.2,
-        color=style.colour,
-        gid=f"{name}-bounds",
-    )
+    bars = xs[seen | zero], np.where(seen, low, edge)[seen | zero], high[seen | zero]
+    axes.vlines(*bars, color=style.colour, linewidth=0.7, alpha=0.7, gid=f"{name}-intervals")
+    triangles: Any = {
+        "linestyle": "",
+        "marker": CARETDOWN,
+        "markersize": 5,
+        "markeredgewidth": 0,
+        "color": style.colour,
+    }
+    axes.plot(xs[zero], np.full(zero.sum(), edge), gid=f"{name}-bounds", **triangles)
     return line
 
 
@@ -153,6 +159,7 @@ def gaps_figure(section: Section) -> Figure:
 
 @matplotlib.rc_context(FONTS)
 def speed_figure(section: Section) -> Figure:
+    """Overall score against time, with the Pareto front."""
     hardware, results = section.timed
     figure = JournalFigure((5.6, 3.3), layout="constrained")
     noun = section.board.wording.sample

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ..core.files import folder_name
 from ..core.task import PROFILES
+from ..statistics.intervals import Estimate
 from ..statistics.overall import Gap, Overall, comparable, overall
 from ..statistics.standings import Standing
 from ..store.records import Board
@@ -15,6 +16,8 @@ from .document import Block, Heading, Links, Paragraph, Picture, TextCell, TextT
 
 @dataclass(frozen=True)
 class Section:
+    """The tables of one task at one profile."""
+
     task: str
     profile: str
     standings: list[Standing]
@@ -26,14 +29,17 @@ class Section:
 
     @cached_property
     def compared(self) -> list[Standing]:
+        """The tables that enter overall scores."""
         return comparable(self.standings)
 
     @cached_property
     def overall(self) -> list[Overall]:
+        """Best first."""
         return overall(self.compared)
 
     @property
     def has_overview(self) -> bool:
+        """Whether there is more than one table to take a mean over."""
         return len(self.compared) > 1 and bool(self.overall)
 
     @cached_property
@@ -45,10 +51,12 @@ class Section:
         return max(groups, key=lambda group: len(group[1]), default=("", []))
 
     def stem(self, figure: str) -> str:
+        """The name of a figure's files, without a suffix."""
         return f"{self.task}-{self.profile}-{figure}"
 
 
 def sections(standings: Sequence[Standing]) -> list[Section]:
+    """By task, the most thorough profile first."""
     every = (
         Section(task, profile, [s for s in standings if (s.board.task, s.board.profile) == (task, profile)])
         for task in sorted({standing.board.task for standing in standings})
@@ -58,6 +66,7 @@ def sections(standings: Sequence[Standing]) -> list[Section]:
 
 
 def page(parts: Sequence[Section]) -> Iterator[Block]:
+    """The whole index page."""
     yield Heading(1, "Mismatch Bench results")
     yield Links({"All tables and curves on one offline page": "index.html"})
     for section in parts:
@@ -68,27 +77,31 @@ def page(parts: Sequence[Section]) -> Iterator[Block]:
 
 
 def gap_text(gap: Gap | None, decimals: int = 2) -> str:
-    return "" if gap is None else f"{'> ' if gap.at_least else ''}{round(gap.db, decimals) + 0.0:.{decimals}f}"
+    """With > before a lower bound."""
+    if gap is None:
+        return ""
+    return f"{'> ' if gap.at_least else ''}{round(gap.db, decimals) + 0.0:.{decimals}f}"
+
+
+def _gap_cell(gap: Gap | None, interval: Estimate | None = None) -> TextCell:
+    if gap is None:
+        return TextCell("no score")
+    return TextCell(gap_text(gap), text.span(interval) if interval else "", gap.db)
 
 
 def _overview(section: Section) -> Iterator[Block]:
-    rows = [
-        [
-            TextCell(result.series.label),
-            TextCell(tables.access_of(result.series, section.board)),
-            *(
-                TextCell(gap_text(gap) or "no score", order=gap.db if gap else None)
-                for gap in (result.mean, result.worst)
-            ),
-            TextCell(f"{(scored := sum(map(bool, result.gaps)))} of {len(result.gaps)}", order=scored),
-        ]
-        for result in section.overall
-    ]
+    rows = []
+    for result in section.overall:
+        scored = sum(gap is not None for gap in result.gaps)
+        names = [TextCell(result.series.label), TextCell(tables.access_of(result.series, section.board))]
+        gaps = [_gap_cell(result.mean, result.interval), _gap_cell(result.worst)]
+        rows.append([*names, *gaps, TextCell(f"{scored} of {len(result.gaps)}", order=scored)])
     headers = ["Entry", "Access", "Mean gap (dB)", "Worst gap (dB)", "Scenarios scored"]
     yield TextTable("Overall", headers, rows, [row[1].text for row in rows])
     yield Paragraph(
         "Gaps are to the genie, over the scenarios with one SNR curve on which it reaches the target. Where an entry "
         "misses the target, its gap counts up to the end of the sweep, and > marks the result as a lower bound. "
+        "Brackets hold 95% intervals over the frames of these scenarios, and ? is an end beyond a sweep. "
         "An entry that lacks a scenario gets no overall score."
     )
     yield Picture(section.stem("gaps"), "The gap of each entry in each scenario")

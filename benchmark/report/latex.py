@@ -34,10 +34,12 @@ BOOKTABS = TableFormat(
 
 
 def escape(text: str) -> str:
+    """On one line, with nothing left that would be read as markup."""
     return one_line(text).translate(str.maketrans(SYMBOLS))
 
 
 def render(blocks: Iterable[Block]) -> str:
+    """A whole file, marked as ours."""
     return "\n\n".join([MARK, *(_table(block) for block in blocks if isinstance(block, TextTable))]) + "\n"
 
 

@@ -18,14 +18,17 @@ NUMBERED = re.compile(r"^(\d+)([.)] )")
 
 
 def escape(text: str) -> str:
+    """On one line, with nothing left that would be read as markup."""
     return NUMBERED.sub(r"\1\\\2", SPECIAL.sub(r"\\\g<0>", one_line(text)))
 
 
 def render(blocks: Iterable[Block]) -> str:
+    """A whole file, marked as ours."""
     return "\n\n".join([MARK, *map(render_block, blocks)]) + "\n"
 
 
 def render_block(block: Block) -> str:
+    """One block, without a final line break."""
     match block:
         case Heading(level, text):
             return f"{'#' * level} {escape(text)}"

@@ -8,10 +8,13 @@ from . import tables, text
 from .document import Block, Heading, Links, Paragraph, Picture, TextCell, TextTable, Verbatim
 
 KEY = (
-    "Brackets hold 95% intervals over frames; ? is an end beyond the sweep, and < a bound where no error was seen. "
-    "Gaps and ranks compare entries on the frames that both met. Rank is one plus the number of "
-    "significantly better entries. References (ref.) get the true channel or unlimited "
-    "data, and are not ranked."
+    "Brackets hold 95% intervals over frames, and ? is an end beyond the sweep. A gap is a row's SNR minus the "
+    "genie's. A row ranks below every row that is significantly better, and never above a row with a better headline. "
+    "References (ref.) get the true channel or unlimited data, and are not ranked."
+)
+CORRECTED = (
+    "A row that is corrected by another stopped early. The other has met the same frames and more, so it shows how "
+    "easy those frames were. The correction enters this table, and not the error rates."
 )
 
 
@@ -32,6 +35,7 @@ def matched_standing(standing: Standing, others: Sequence[Standing]) -> Standing
 
 
 def figure_stem(standing: Standing) -> str:
+    """The name of its figure's files, without a suffix."""
     return standing.board.profile + ("" if standing.curve is None else f"-{text.setting(standing.curve)}")
 
 
@@ -43,10 +47,19 @@ def summary(standings: Sequence[Standing], others: Sequence[Standing] = ()) -> I
     for standing in standings:
         if standing.curve is not None:
             yield Heading(2, text.curve_label(board, standing.curve))
-        yield tables.ranking_table(standing, matched_standing(standing, others))
+        yield from _ranking(standing, matched_standing(standing, others))
         if standing.scores:
             yield _by_entry(standing)
             yield from (_first_columns(table, 6) for table in tables.cost_tables(standing).values())
+
+
+def _ranking(standing: Standing, matched: Standing | None) -> Iterator[Block]:
+    yield tables.ranking_table(standing, matched)
+    if standing.scores and standing.scores[0].xs != standing.xs:
+        points = text.points(standing.board, standing.scores[0].xs)
+        yield Paragraph(f"Some rows lack points, so headlines, mean log rates and ranks all rest on {points}.")
+    if any(score.control for score in standing.scores):
+        yield Paragraph(CORRECTED)
 
 
 def _by_entry(standing: Standing) -> TextTable:
@@ -54,7 +67,7 @@ def _by_entry(standing: Standing) -> TextTable:
     table = tables.rates_table(standing, standing.board.metric)
     columns = list(zip(*table.rows, strict=True))
     rows = [
-        [TextCell(label), *(TextCell(cell.text.replace(" ", "")) for cell in column)]
+        [TextCell(label), *(TextCell(cell.text) for cell in column)]
         for label, column in zip(table.headers[1:], columns[1:], strict=True)
     ]
     return TextTable(table.name, [f"{table.name} at {table.headers[0]}", *(cell.text for cell in columns[0])], rows)
@@ -96,7 +109,7 @@ def _setting(board: Board) -> Iterator[Block]:
 
 def _results(standing: Standing, matched: Standing | None) -> Iterator[Block]:
     board = standing.board
-    yield tables.ranking_table(standing, matched)
+    yield from _ranking(standing, matched)
     cost = f" The cost of mismatch is against {matched.board.scenario}." if matched else ""
     yield Paragraph(f"{KEY} The mean log rate counts rates under {text.rate(board.floor)} as that.{cost}")
     for series in standing.unscored:
@@ -109,7 +122,7 @@ def _results(standing: Standing, matched: Standing | None) -> Iterator[Block]:
     for metric in ("ber", "bler"):
         yield Heading(3, metric.upper())
         yield tables.rates_table(standing, metric)
-    xs = standing.scores[0].series.xs
+    xs = standing.xs
     for hardware, table in tables.cost_tables(standing).items():
         yield Heading(3, f"Latency and cost on {hardware}")
         yield table

@@ -25,6 +25,7 @@ DRAWINGS = ".drawings"
 
 
 def files_to_write(store: Store, board: Board, curves: Iterable[float | None]) -> list[Path]:
+    """The pages and figures that a run of this board may write."""
     folder = store.scenario_folder(board.scenario)
     stems = [folder / scenario_page.figure_stem(Standing(board, curve, [], [])) for curve in curves]
     stems += [store.root / front_page.Section(board.task, board.profile, []).stem(name) for name in ("gaps", "speed")]
@@ -48,6 +49,7 @@ class Site:
 
     @property
     def standings(self) -> list[Standing]:
+        """By scenario, the most thorough profile first."""
         order = sorted(self._standings, key=lambda key: (key[0], -PROFILES.index(key[1])))
         return [standing for key in order for standing in self._standings[key]]
 
@@ -78,6 +80,7 @@ class Pages:
         self._sections = front_page.sections(standings) if self._is_whole else []
 
     def texts(self) -> Iterator[tuple[Path, str]]:
+        """The files that need no figure, with their content."""
         for name, own, blocks in self._scenario_pages:
             contents = markdown.render(blocks), results.render(own), latex.render(blocks)
             yield from zip((self._store.scenario_folder(name) / file for file in SCENARIO_FILES), contents, strict=True)
@@ -94,6 +97,7 @@ class Pages:
         return [(name, own, list(scenario_page.page(own, self._standings))) for name, own in groups.items()]
 
     def drawings(self) -> Iterator["Drawing"]:
+        """The figures, not yet drawn."""
         for standing in self._standings:
             if standing.scores:
                 stem = self._store.scenario_folder(standing.board.scenario) / scenario_page.figure_stem(standing)
@@ -110,6 +114,7 @@ class Pages:
                     )
 
     def figure_files(self) -> Iterator[tuple[Path, str | bytes]]:
+        """The figures, and the HTML page that embeds them, with their content."""
         drawings = {drawing.stem: drawing for drawing in self.drawings()}
         for drawing in drawings.values():
             yield from ((Path(f"{drawing.stem}.{kind}"), drawing.content(kind)) for kind in ("png", "pdf"))
@@ -149,6 +154,7 @@ class Drawing:
         self._kept = store.root / DRAWINGS / digest(str(stem.relative_to(store.root)))
 
     def content(self, kind: str) -> bytes:
+        """The figure as a file of that kind."""
         path = self._kept / f"{self._version}.{kind}"
         if not path.exists():
             from .figures import to_bytes, with_palette

@@ -16,6 +16,8 @@ DASHES = ("-", "-.", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
 
 @dataclass(frozen=True)
 class Style:
+    """A curve's look, in matplotlib's terms."""
+
     colour: str
     marker: object
     dashes: object

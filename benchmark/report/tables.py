@@ -1,12 +1,16 @@
 """The tables of a scenario's page."""
 
+from collections import Counter
+
 from ..core.access import Access
 from ..core.declaration import Declaration
 from ..core.task import Metric
 from ..statistics.intervals import Estimate
-from ..statistics.scores import CurveScore, Statistic
+from ..statistics.scores import CurveScore
+from ..statistics.scores import score as score_on
 from ..statistics.series import Series
 from ..statistics.standings import Standing
+from ..statistics.statistic import Statistic
 from ..store.records import Board
 from . import text
 from .document import TextCell, TextTable
@@ -26,12 +30,14 @@ def access_of(series: Series, board: Board) -> str:
 
 
 def interval_cell(statistic: Statistic | None) -> TextCell:
+    """A value over its interval, or an empty cell."""
     if statistic is None:
         return TextCell()
     return TextCell(text.signed(statistic.value), text.span(statistic.estimate), statistic.value)
 
 
 def differences_table(board: Board) -> TextTable:
+    """The settings in which source and target domain differ."""
     rows = [
         [TextCell(key), TextCell(text.setting(source)), TextCell(text.setting(target))]
         for key, source, target in board.differences
@@ -40,7 +46,7 @@ def differences_table(board: Board) -> TextTable:
 
 
 def ranking_table(standing: Standing, matched: Standing | None = None) -> TextTable:
-    """`matched` is the scenario that tests on this one's source domain."""
+    """Ranks and headlines. `matched` is the scenario that tests on this one's source domain."""
     board = standing.board
     columns = list(dict.fromkeys(heading for series in standing.series for heading in series.entry.columns))
     headers = [
@@ -56,34 +62,24 @@ def ranking_table(standing: Standing, matched: Standing | None = None) -> TextTa
     ]
     all_published = all(series.records[0].origin == "published" for series in standing.series)
     rows = []
-    for score in standing.scores:
-        rank = standing.ranks.get(score.series.label)
-        rows.append(
-            [
-                TextCell(str(rank or "ref."), order=rank or 0),
-                *_identity_cells(score.series, board, columns),
-                headline_cell(score) if board.axis_is_snr else TextCell(),
-                interval_cell(standing.gap_db(score) if score is not standing.bound else None),
-                interval_cell(_mismatch_cost(score, matched)),
-                interval_cell(score.mean_log),
-                TextCell(_notes(score.series, board, all_published)),
+    for each in standing.scores:
+        notes = [*_notes(each.series, board, all_published), *_scoring_notes(each, standing)]
+        rank, numbers = TextCell("-"), [TextCell()] * 4
+        if standing.compares(each):
+            place = standing.ranks.get(each.series.label)
+            rank = TextCell(str(place or "ref."), order=place or 0)
+            numbers = [
+                headline_cell(each) if board.axis_is_snr else TextCell(),
+                interval_cell(standing.gap_db(each) if each is not standing.bound else None),
+                interval_cell(_mismatch_cost(each, matched)),
+                interval_cell(each.mean_log),
             ]
-        )
+        rows.append([rank, *_identity_cells(each.series, board, columns), *numbers, TextCell("; ".join(notes))])
     for series in standing.unscored:
         assert series.problem
         reason = series.problem.message.strip().splitlines()[-1:]
         note = TextCell(": ".join([STATUS[series.problem.status], *reason]))
-        rows.append(
-            [
-                TextCell("-"),
-                *_identity_cells(series, board, columns),
-                TextCell(),
-                TextCell(),
-                TextCell(),
-                TextCell(),
-                note,
-            ]
-        )
+        rows.append([TextCell("-"), *_identity_cells(series, board, columns), *[TextCell()] * 4, note])
     access = [access_of(series, board) for series in standing.series]
     return TextTable("Ranking", headers, rows, access).without_empty_columns()
 
@@ -94,54 +90,76 @@ def _identity_cells(series: Series, board: Board, columns: list[str]) -> list[Te
 
 
 def headline_cell(score: CurveScore) -> TextCell:
-    xs = score.series.xs
+    """The SNR needed for the target, or what is known of it."""
     if score.snr is None:
-        return TextCell("not reached")
+        return TextCell("not reached" if score.curve[-1].rate else f"too few {score.board.wording.sample}s to tell")
     if score.below_sweep:
-        return TextCell(f"≤ {text.setting(xs[0])}", order=xs[0])
+        estimate = score.snr.estimate
+        is_certain = estimate.high <= estimate.value
+        return TextCell(f"≤ {text.setting(score.xs[0])}", "" if is_certain else text.span(estimate), score.xs[0])
     return interval_cell(score.snr)
 
 
 def _mismatch_cost(score: CurveScore, matched: Standing | None) -> Statistic | None:
-    """The SNR that the entry needs here, less what the same code needs where it was trained."""
+    """The SNR that the entry needs here, minus what the same code needs where it was trained."""
     at_home = matched.find(score.series.label) if matched else None
     if at_home and at_home.series.records[0].is_same_entry(score.series.records[0]):
         return score.snr_above(at_home)
     return None
 
 
-def _notes(series: Series, board: Board, all_published: bool) -> str:
+def _notes(series: Series, board: Board, all_published: bool) -> list[str]:
+    """On where the row's records come from."""
     record = series.records[0]
     # An earlier run with a higher limit may have left more frames.
     limit = record.frame_limit and max(record.frame_limit, *(point.tally.frames for point in record.points))
     notes = [
         record.cost.description,
         f"{len(series.records)} training seeds" if len(series.records) > 1 else "",
+        *(
+            f"{count} further training seed{'s' * (count > 1)} left out: {reason}"
+            for reason, count in Counter(series.left_out).items()
+        ),
         f"limit {limit:,} {board.wording.sample}s" if limit else "",
         f"outside data: {series.entry.outside_data}" if series.entry.outside_data else "",
         record.origin if record.origin != "run" and not all_published else "",
         record.message,
     ]
-    return "; ".join(filter(None, notes))
+    return list(filter(None, notes))
+
+
+def _scoring_notes(row: CurveScore, standing: Standing) -> list[str]:
+    """On what its numbers rest on, where that is not simply its own counts at all points."""
+    series, board = row.series, standing.board
+    notes = [f"corrected by {row.control.series.label}"] if row.control else []
+    if lacking := [x for x in board.xs or standing.xs if x not in series.points]:
+        notes.append(f"not run at {text.points(board, lacking)}")
+    if partial := [x for x in series.xs if x not in series.whole_xs]:
+        notes.append(f"fewer training seeds at {text.points(board, partial)}")
+    if not standing.compares(row):
+        notes.append("too few points to be ranked")
+    if board.axis_is_snr and series.whole_xs != standing.scores[0].xs:
+        own = headline_cell(score_on(series, board, series.whole_xs))
+        notes.append(f"{board.wording.snr} needed on its own points: {own.text} {own.detail}".rstrip())
+    return notes
 
 
 def rates_table(standing: Standing, metric: Metric) -> TextTable:
+    """Points down, rows across. A cell is empty where a row lacks the point."""
     every = [score.series for score in standing.scores]
-    rows = [
-        [TextCell(text.setting(x), order=x), *(_rate_cell(series.rates[metric][index]) for series in every)]
-        for index, x in enumerate(every[0].xs)
-    ]
+    columns = [series.shown_rates(metric, standing.board.axis_is_snr) for series in every]
+    rows = [[TextCell(text.setting(x), order=x), *(_rate_cell(rates.get(x)) for rates in columns)] for x in standing.xs]
     return TextTable(metric.upper(), [text.axis_label(standing.board), *(series.label for series in every)], rows)
 
 
-def _rate_cell(rate: Estimate) -> TextCell:
-    if not rate.value:
-        return TextCell(f"< {text.rate(rate.high)}", order=0)
+def _rate_cell(rate: Estimate | None) -> TextCell:
+    if rate is None:
+        return TextCell()
     return TextCell(text.rate(rate.value), f"[{text.rate(rate.low)}, {text.rate(rate.high)}]", rate.value)
 
 
 def cost_tables(standing: Standing) -> dict[str, TextTable]:
-    """One for each kind of hardware, so that no column mixes them."""
+    """Latency and training cost: a table for each kind of hardware, so that no column mixes them."""
     noun = standing.board.wording.sample
     headers = [
         *("Entry", f"One {noun}, median", "95th percentile", f"{noun.capitalize()}s a second, batched"),
@@ -172,6 +190,7 @@ def cost_tables(standing: Standing) -> dict[str, TextTable]:
 
 
 def entries_table(every: list[Series]) -> TextTable:
+    """What each entry says of itself."""
     rows = [
         [TextCell(part) for part in (entry.label, entry.summary, entry.author, entry.paper, _code(entry))]
         for entry in {series.label: series.entry for series in every}.values()

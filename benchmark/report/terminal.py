@@ -18,6 +18,7 @@ COLUMN_GAP = 2
 
 
 def show(blocks: Iterable[Block]) -> None:
+    """Print them. Pictures and links are left out."""
     console = Console(highlight=False)
     if isinstance(console.file, io.TextIOWrapper):
         console.file.reconfigure(errors="replace")  # a terminal or a log may lack a table's characters

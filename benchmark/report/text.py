@@ -8,8 +8,11 @@ from ..store.records import Board
 
 
 def rate(value: float, digits: int = 2) -> str:
-    if value >= 0.1 or value == 0:
-        return f"{value:.{digits}f}" if value else "0"
+    """An error rate, such as 0.25 or 3.1e-4."""
+    if value == 0:
+        return "0"
+    if value >= 0.1:
+        return f"{value:.{digits}f}"
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     return f"{mantissa}e{int(exponent)}"
 
@@ -20,10 +23,12 @@ def signed(value: float) -> str:
 
 
 def span(estimate: Estimate) -> str:
+    """An interval in brackets, with ? for an open end."""
     return f"[{', '.join(signed(end) if math.isfinite(end) else '?' for end in (estimate.low, estimate.high))}]"
 
 
 def duration(seconds: float | None) -> str:
+    """In s, ms or µs."""
     if seconds is None:
         return ""
     unit, name = next(((unit, name) for unit, name in ((1, "s"), (1e-3, "ms")) if seconds >= unit), (1e-6, "µs"))
@@ -37,23 +42,34 @@ def significant(value: float) -> str:
 
 
 def setting(value: Any) -> str:
+    """The value of a scenario's key."""
     if isinstance(value, list):
         return ", ".join(map(setting, value))
     if isinstance(value, bool):
         return str(value).lower()
-    return "n/a" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return "n/a" if value is None else str(value)
+
+
+def points(board: Board, xs: list[float]) -> str:
+    """Some points of a sweep, such as `snr_db = 4, 6`."""
+    return f"{board.axis} = {setting(xs)}"
 
 
 def axis_label(board: Board) -> str:
+    """The sweep's key, or the task's name for its SNR."""
     return f"{board.wording.snr} (dB)" if board.axis_is_snr else board.axis
 
 
 def goal(board: Board) -> str:
+    """The target, such as `BLER 1e-2`."""
     level = setting(board.goal) if board.goal >= 0.1 else rate(board.goal).replace(".0e", "e")
     return f"{board.metric.upper()} {level}"
 
 
 def curve_label(board: Board, curve: float | None) -> str:
+    """Empty in a sweep with one key."""
     return "" if curve is None else f"{board.curve_key} = {setting(curve)}"
 
 

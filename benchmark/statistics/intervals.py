@@ -1,10 +1,7 @@
-"""95% intervals for one error rate.
+"""95% intervals for one error rate, and the sources of error that widen an interval."""
 
-Errors cluster in frames, so the bits are worth fewer independent trials than their number. That effective number comes
-from the variance between frames and goes into a Clopper-Pearson interval, after Korn and Graubard, "Confidence
-intervals for proportions with small expected number of positive counts estimated from survey data".
-"""
-
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,39 +13,79 @@ TAIL = 0.025
 
 
 @dataclass(frozen=True)
+class Spread:
+    """A source of error that resampling the frames does not show."""
+
+    variance: float = 0.0
+    freedom: float = math.inf
+    """The degrees of freedom with which that variance is known."""
+
+    @classmethod
+    def of_mean(cls, values: Sequence[float]) -> "Spread":
+        """Of the mean over training seeds: s^2 / n, with n - 1 degrees of freedom."""
+        return cls(float(np.var(values, ddof=1)) / len(values), len(values) - 1) if len(values) > 1 else cls()
+
+    @property
+    def instability(self) -> float:
+        """variance^2 / freedom, which adds up over independent sources."""
+        return self.variance**2 / self.freedom
+
+    def __add__(self, other: "Spread") -> "Spread":
+        """Of two independent sources, with the degrees of freedom of the Welch-Satterthwaite equation."""
+        variance, instability = self.variance + other.variance, self.instability + other.instability
+        return Spread(variance, variance**2 / instability if instability else math.inf)
+
+    @property
+    def margin(self) -> float:
+        """Half the width of Student's 95% interval."""
+        return float(special.stdtrit(self.freedom, 1 - TAIL)) * math.sqrt(self.variance) if self.variance else 0.0
+
+
+@dataclass(frozen=True)
 class Estimate:
+    """A value and its 95% interval."""
+
     value: float
     low: float
     high: float
 
-    def widened(self, margin: float) -> "Estimate":
-        """With a second, independent source of error whose own 95% margin is `margin`."""
-        below, above = np.hypot([self.value - self.low, self.high - self.value], margin)
-        return Estimate(self.value, self.value - float(below), self.value + float(above))
+    def widened(self, spread: Spread) -> "Estimate":
+        """With a further, independent source of error: the margins add in quadrature."""
+        margin = spread.margin
+        below, above = math.hypot(self.value - self.low, margin), math.hypot(self.high - self.value, margin)
+        return Estimate(self.value, self.value - below, self.value + above)
 
 
-def seed_margin(values: list[float]) -> float:
-    """The 95% margin of the mean over training seeds."""
-    if len(values) < 2:
-        return 0.0
-    return float(special.stdtrit(len(values) - 1, 1 - TAIL) * np.std(values, ddof=1) / np.sqrt(len(values)))
+def student_factor(samples: int) -> float:
+    """How much wider Student's 95% interval is than the normal one."""
+    return float(special.stdtrit(samples - 1, TAIL) / special.ndtri(TAIL))
 
 
-def error_rate(counts: Counts) -> Estimate:
+def effective_trials(counts: Counts) -> float:
+    """The number of independent trials that clustered ones are worth: p (1 - p) / Var(p) / student_factor^2.
+
+    Var(p) is that between samples. After Korn and Graubard, "Confidence intervals for proportions with small expected
+    number of positive counts estimated from survey data". It is never under the number of samples, and is just that
+    without errors, since an unseen failure could take a whole sample.
+    """
     rate, total, samples = counts.rate, counts.trials, counts.samples
+    if total == samples or rate in (0, 1) or samples < 2:
+        return samples
     if counts.layout.period:
         errors, trials = counts.clusters()
         scatter = np.square(errors - rate * trials).sum()
     else:
         usual = rate * counts.sizes[0]
         scatter = np.square(counts.errors - usual).sum() + (samples - len(counts.errors)) * usual**2
-    if total == samples or rate in (0, 1) or samples < 2:
-        effective = float(samples)  # with no errors seen, an unseen failure could take a whole frame
-    else:
-        variance = scatter / total**2 * samples / (samples - 1)
-        effective = min(rate * (1 - rate) / max(variance, 1e-300), total / counts.repeats)
-        effective = max(effective * (special.ndtri(TAIL) / special.stdtrit(samples - 1, TAIL)) ** 2, samples)
-    hits, misses = rate * effective, (1 - rate) * effective
+    variance = scatter / total**2 * samples / (samples - 1)
+    effective = min(rate * (1 - rate) / max(variance, 1e-300), total / counts.repeats)
+    return max(effective / student_factor(samples) ** 2, samples)
+
+
+def error_rate(counts: Counts) -> Estimate:
+    """The rate, with the Clopper-Pearson interval of its `effective_trials`."""
+    rate, trials = counts.rate, effective_trials(counts)
+    hits, misses = rate * trials, (1 - rate) * trials
     low = special.betaincinv(hits, misses + 1, TAIL) if hits else 0
     high = special.betaincinv(hits + 1, misses, 1 - TAIL) if misses else 1
-    return Estimate(float(rate), float(low), float(high))
+    return Estimate(rate, float(low), float(high))

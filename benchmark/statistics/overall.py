@@ -5,9 +5,11 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .scores import CurveScore
+from .intervals import Estimate
+from .scores import TIE_DECIMALS, CurveScore
 from .series import Series
 from .standings import Standing
+from .statistic import mean
 
 
 @dataclass(frozen=True)
@@ -21,22 +23,24 @@ class Gap:
 
 @dataclass(frozen=True)
 class Overall:
+    """One entry over some tables."""
+
     series: Series
     gaps: list[Gap | None]
     """For each scenario; None where the entry has no score, or one from other code."""
+    interval: Estimate | None
+    """Of the mean gap. None unless the entry has a score everywhere: skipping a hard scenario must not pay."""
     seconds_per_frame: dict[str, float]
     """By hardware: the median over scenarios, batched and with adaptation."""
 
     @property
     def mean(self) -> Gap | None:
-        """None unless the entry has a score everywhere: skipping a hard scenario must not pay."""
-        known = [gap for gap in self.gaps if gap]
-        if len(known) < len(self.gaps):
-            return None
-        return Gap(statistics.mean(gap.db for gap in known), any(gap.at_least for gap in known))
+        """The overall score."""
+        return self.interval and Gap(self.interval.value, any(gap.at_least for gap in self.gaps if gap))
 
     @property
     def worst(self) -> Gap | None:
+        """The largest gap, for an entry with an overall score."""
         return self.mean and Gap(max(gap.db for gap in self.gaps if gap), self.mean.at_least)
 
 
@@ -46,27 +50,33 @@ def comparable(standings: Sequence[Standing]) -> list[Standing]:
 
 
 def overall(standings: Sequence[Standing]) -> list[Overall]:
-    """Best first, for `comparable` tables of one task and profile. Genies are left out."""
+    """Best first, for `comparable` tables of one task and profile. Genies are left out.
+
+    The score is the mean of the tables' gaps. Its interval is over the frames, with the scenarios taken as given.
+    """
     entries = {series.label: series for s in standings for series in s.series if not series.entry.access.is_genie}
-    results = []
+    genies = [standing.bound.crossing for standing in standings if standing.bound]
+    ordered = []
     for label, series in entries.items():
-        scores = [standing.find(label) for standing in standings]
-        scores = [s if s and s.series.records[0].is_same_entry(series.records[0]) else None for s in scores]
+        found = [_score_of(series, standing) for standing in standings]
+        pairs = zip(found, genies, strict=True)
+        gaps = [score and Gap(score.crossing.value - genie.value, not score.reaches) for score, genie in pairs]
+        scores = [score for score in found if score]
+        interval = (mean([score.crossing for score in scores]) - mean(genies)).estimate if all(found) else None
         times: dict[str, list[float]] = {}
-        for latency in (score.series.records[0].latency for score in scores if score):
+        for latency in (score.series.records[0].latency for score in scores):
             if latency:
                 times.setdefault(latency.hardware, []).append(1 / latency.frames_per_second)
-        gaps = [_gap(standing, score) if score else None for standing, score in zip(standings, scores, strict=True)]
-        results.append(Overall(series, gaps, {hardware: statistics.median(each) for hardware, each in times.items()}))
-    return sorted(results, key=lambda result: (result.mean.db if result.mean else math.inf, result.series.label))
+        result = Overall(series, gaps, interval, {name: statistics.median(each) for name, each in times.items()})
+        value = round(interval.value, TIE_DECIMALS) if interval else math.inf
+        ordered.append(((value, [score.order for score in scores] if interval else [], label), result))
+    return [result for _, result in sorted(ordered, key=lambda pair: pair[0])]
 
 
-def _gap(standing: Standing, score: CurveScore) -> Gap:
-    assert standing.bound and standing.bound.snr
-    if paired := standing.gap_db(score):
-        return Gap(paired.value, at_least=False)
-    needed = score.snr.value if score.snr else score.series.xs[-1]
-    return Gap(needed - standing.bound.snr.value, at_least=score.snr is None)
+def _score_of(series: Series, standing: Standing) -> CurveScore | None:
+    score = standing.find(series.label)
+    counts = score and standing.compares(score) and score.series.records[0].is_same_entry(series.records[0])
+    return score if counts else None
 
 
 def pareto_front(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -1,79 +1,79 @@
-"""Rank is one plus the number of significantly better entries."""
+"""Paired tests between the rows of a table, and the ranks that follow from them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
 from .samples import Floats
-from .scores import CurveScore, Statistic
+from .scores import TIE_DECIMALS, CurveScore
+from .statistic import Statistic
 
 LEVEL = 0.05
 
 
-@dataclass(frozen=True)
-class Contest:
-    """All pairs of some statistics: element [i, j] is of statistic i less statistic j."""
+def lead_p_values(leader: Statistic, rivals: Sequence[Statistic]) -> Floats:
+    """[rivals] two-sided p-values for the leader's being lower than each; one where it is not.
 
-    difference: Floats
-    p_value: Floats
-
-    @classmethod
-    def of(cls, statistics: list[Statistic]) -> "Contest":
-        """Two-sided and paired. The spread over training seeds enters as in Welch's test.
-
-        A crossing on a flat stretch of curve has a long tail on one side, so only the spread towards zero counts.
-        """
-        values = np.stack([statistic.values for statistic in statistics])
-        difference = np.subtract.outer(values[:, 0], values[:, 0])
-        replicates = values[:, 1:] - np.median(values[:, 1:], 1, keepdims=True)
-        downwards = np.stack([np.einsum("jr,jr->j", *[np.minimum(row - replicates, 0)] * 2) for row in replicates])
-        variance = np.where(difference > 0, downwards, downwards.T) * 2 / replicates.shape[1]
-        seeds = [statistic.seeds[0] if statistic.seeds else [0.0, 0.0] for statistic in statistics]
-        spread = np.array([np.var(each, ddof=1) / len(each) for each in seeds])
-        doubt = spread**2 / [len(each) - 1 for each in seeds]
-        variance += np.add.outer(spread, spread) + 1e-18
-        freedom = variance**2 / (np.add.outer(doubt, doubt) + variance**2 / values.shape[1])
-        return cls(difference, 2 * special.stdtr(freedom, -np.abs(difference) / np.sqrt(variance)))
-
-
-def contest(scores: list[CurveScore]) -> Contest:
-    """Each pair on the frames that both have met."""
-    lengths = np.array([score.reach for score in scores])
-    result = Contest(np.zeros((len(scores),) * 2), np.ones((len(scores),) * 2))
-    for frames in np.unique(lengths).tolist():  # rising, so each pair ends with the most frames that it shares
-        members = np.flatnonzero(lengths >= frames)
-        part, pairs = _contest([scores[index].within(frames) for index in members]), np.ix_(members, members)
-        result.difference[pairs], result.p_value[pairs] = part.difference, part.p_value
-    return result
-
-
-def _contest(scores: list[CurveScore]) -> Contest:
-    """Two entries that reach the target compare by SNR, and two that miss it by mean log rate.
-
-    One that reaches it beats one that misses it if its rate at the highest SNR is significantly lower.
+    It is Welch's test on t = lead / sqrt(variance over frames + both spreads + both resolutions). A crossing on a flat
+    stretch of curve has a long tail on one side, so the variance over frames is twice the mean square of the deviations
+    that shrink the lead. A p-value is never under twice the share of replicates without a lead.
     """
-    reaches = np.array([score.snr is not None for score in scores])
-    censored = np.array([score.below_sweep for score in scores])
-    cases = [
-        (np.outer(~reaches, ~reaches) | np.outer(censored, censored), [score.mean_log for score in scores]),
-        (np.outer(reaches, reaches) & ~np.outer(censored, censored), [score.snr or score.mean_log for score in scores]),
-        (np.not_equal.outer(reaches, reaches), [score.last_log for score in scores]),
-    ]
-    result = Contest(np.zeros((len(scores),) * 2), np.ones((len(scores),) * 2))
-    for pairs, statistics in cases:
-        if pairs.any():
-            part = Contest.of(statistics)
-            result.difference[pairs], result.p_value[pairs] = part.difference[pairs], part.p_value[pairs]
+    differences = np.stack([rival.values for rival in rivals]) - leader.values
+    lead, replicates = differences[:, 0].round(TIE_DECIMALS), differences[:, 1:]
+    shortfall = np.minimum(replicates - lead[:, None], 0)
+    frame_variance = 2 * np.square(shortfall).mean(1)
+
+    own = leader.spread + leader.resolution
+    spreads = [own + rival.spread + rival.resolution for rival in rivals]
+    variance = frame_variance + [spread.variance for spread in spreads] + 1e-18
+    instability = frame_variance**2 / replicates.shape[1] + [spread.instability for spread in spreads] + 1e-45
+    by_student = 2 * special.stdtr(variance**2 / instability, -lead / np.sqrt(variance))
+    by_count = 2 * (replicates <= 0).mean(1)
+    return np.maximum(by_student, by_count).clip(max=1)
+
+
+def p_values(scores: Sequence[CurveScore]) -> Floats:
+    """[rows, rows] for rows on the same points, best first: element [i, j] tests that row i is better than row j > i.
+
+    A single sample proves nothing.
+    """
+    result = np.ones((len(scores), len(scores)))
+    for row, leader in enumerate(scores):
+        by_measure: dict[str, list[int]] = {}
+        for column in range(row + 1, len(scores)):
+            by_measure.setdefault(_measure(leader, scores[column]), []).append(column)
+        for measure, columns in by_measure.items():
+            rivals = [getattr(scores[column], measure) for column in columns]
+            result[row, columns] = lead_p_values(getattr(leader, measure), rivals)
+    single = [min(counts.samples for counts in score.curve) < 2 for score in scores]
+    result[single, :] = result[:, single] = 1
     return result
 
 
-def ranks(scores: list[CurveScore]) -> list[int]:
-    """With Holm's correction over all pairs of the table."""
-    if len(scores) < 2:
-        return [1] * len(scores)
-    result = contest(scores)
-    ordered = np.sort(result.p_value[np.triu_indices(len(scores), 1)])
+def _measure(better: CurveScore, worse: CurveScore) -> str:
+    """The name of the statistic on which two rows are tested."""
+    if better.snr is None or worse.below_sweep:
+        return "mean_log"
+    return "crossing" if worse.snr else "last_log"
+
+
+def ranks(scores: Sequence[CurveScore]) -> list[int]:
+    """For rows that are best first: one plus the place of the last row that is significantly better than this row or
+    than one above it. So ranks never fall down the table, and a wide interval lifts no row over another.
+
+    Significance is by Holm's procedure over all pairs ("A simple sequentially rejective multiple test procedure").
+    """
+    tests = p_values(scores)
+    ordered = np.sort(tests[np.triu_indices(len(scores), 1)])
     passes = np.logical_and.accumulate(ordered <= LEVEL / np.arange(len(ordered), 0, -1))
-    significant = result.p_value <= (ordered[passes].max() if passes.any() else -1)
-    return (1 + (significant & (result.difference > 0)).sum(1)).tolist()
+    significant = tests <= ordered[passes].max(initial=-1)
+    places = np.arange(1, len(scores) + 1)
+    last_better = (significant * places[:, None]).max(0, initial=0)
+    return (1 + np.maximum.accumulate(last_better)).tolist()
+
+
+def winner(first: CurveScore, second: CurveScore) -> CurveScore | None:
+    """The significantly better of two rows on the same points, with no correction for other pairs."""
+    pair = sorted((first, second), key=lambda score: score.order)
+    return pair[0] if p_values(pair)[0, 1] <= LEVEL else None

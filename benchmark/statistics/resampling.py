@@ -1,15 +1,15 @@
-"""A Bayesian bootstrap over frames.
+"""A Bayesian bootstrap over frames (Rubin, "The Bayesian bootstrap").
 
 A frame's weight depends on its number alone. So points, entries and scenarios that share frames are resampled
 together, and every difference between them is paired.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import special
 
-from .intervals import TAIL
+from .intervals import TAIL, effective_trials, student_factor
 from .samples import Counts, Floats
 
 REPLICATES = 1000
@@ -18,18 +18,16 @@ GROUPS_PER_DOUBLING = 128
 DOUBLINGS = 22
 _widths = np.repeat(2 ** np.arange(DOUBLINGS), GROUPS_PER_DOUBLING)
 EDGES = np.concatenate([np.arange(GROUPS_PER_DOUBLING + 1), GROUPS_PER_DOUBLING + np.cumsum(_widths)])
+# With fewer samples, those that were seen do not stand for those that were not.
+FEW_SAMPLES = 32
+# Logarithms and normal quantiles need rates strictly between 0 and 1.
+LOWEST_RATE, HIGHEST_RATE = 1e-30, 1 - 1e-9
 
 
 @cache
 def _weights(blocks: int) -> np.ndarray:
     """[groups, REPLICATES]. A longer array starts with a shorter one. Doubles keep pages equal on any hardware."""
     return np.random.default_rng(0).standard_exponential((blocks * GROUPS_PER_DOUBLING, REPLICATES))
-
-
-@cache
-def _unseen_failures() -> Floats:
-    """[REPLICATES]: what a point without errors may hide, in failed frames. It is Jeffreys' prior, of mean one half."""
-    return np.random.default_rng(1).gamma(0.5, size=REPLICATES)
 
 
 def _groups(counts: Counts) -> tuple[Floats, Floats]:
@@ -43,11 +41,16 @@ def _groups(counts: Counts) -> tuple[Floats, Floats]:
     return sums.astype(float), sizes.astype(float)
 
 
-def resample(curve: list[Counts]) -> Floats:
-    """[points, 1 + REPLICATES] error rates, all above zero: first as measured, then resampled.
+def is_sparse(counts: Counts) -> bool:
+    """Whether a point's samples are too few or too alike for a bootstrap to show its uncertainty."""
+    return counts.samples < FEW_SAMPLES or counts.rate in (0, 1)
 
-    A point without errors counts as half a failed frame, as costly as those of the last point that had any, and never
-    as worse than an error-free point before it.
+
+def resample(curve: list[Counts], falling: bool) -> Floats:
+    """[points, 1 + REPLICATES] error rates: first as estimated, then with each sample weighted by an Exp(1) variable.
+
+    A point without errors is estimated at half a failed frame, as costly as those of the last point that had any. On a
+    `falling` curve, which is one over SNR, it is never worse than the point before it.
     """
     groups = [_groups(counts) for counts in curve]
     weights = _weights(max(-(-len(errors) // GROUPS_PER_DOUBLING) for errors, _ in groups))
@@ -56,22 +59,44 @@ def resample(curve: list[Counts]) -> Floats:
         table[:, index, : len(errors)] = errors, trials
     errors, trials = (table.reshape(-1, len(weights)) @ weights).reshape(2, len(curve), -1)
     rates = np.column_stack([[counts.rate for counts in curve], errors / trials])
-    damage = 1.0
+    errors_in_a_failure = 1.0
     for index, counts in enumerate(curve):
-        if len(counts.failed):
-            damage = float(counts.errors.mean()) / counts.repeats
-            rates[index, 1:] = _for_few_samples(rates[index, 1:], counts)
+        widen = _as_clopper_pearson if is_sparse(counts) else _as_student
+        rates[index, 1:] = widen(rates[index, 1:], counts)
+        if counts.rate:
+            errors_in_a_failure = counts.rate * counts.trials / len(counts.failed) / counts.repeats
             continue
-        rates[index] = np.append(0.5, _unseen_failures()) * damage * counts.repeats / counts.trials
-        if index and not len(curve[index - 1].failed):
+        rates[index, 0] = 0.5 * errors_in_a_failure * counts.repeats / counts.trials
+        if index and falling:
             rates[index] = np.minimum(rates[index], rates[index - 1])
-    return rates.clip(1e-30, 1)
+    return rates.clip(LOWEST_RATE, HIGHEST_RATE)
 
 
-def _for_few_samples(rates: Floats, counts: Counts) -> Floats:
+def _as_student(replicates: Floats, counts: Counts) -> Floats:
     """The bootstrap takes the samples' spread as known. Stretching it gives the width of Student's t instead."""
-    samples = counts.samples
-    if samples < 2:
-        return np.linspace(0, 1, REPLICATES)
-    stretch = special.stdtrit(samples - 1, TAIL) / special.ndtri(TAIL) * np.sqrt((samples + 1) / (samples - 1))
-    return counts.rate * (rates / counts.rate) ** stretch
+    stretch = student_factor(counts.samples) * np.sqrt((counts.samples + 1) / (counts.samples - 1))
+    return counts.rate * (replicates / counts.rate) ** stretch
+
+
+def _as_clopper_pearson(replicates: Floats, counts: Counts) -> Floats:
+    """The replicates keep their order, and so their pairing, but take the spread of the point's own interval."""
+    trials = effective_trials(counts)
+    quantiles = _clopper_pearson_quantiles(counts.rate * trials, (1 - counts.rate) * trials)
+    if np.ptp(replicates) < 1e-12:  # all samples are alike, so the replicates have no order of their own
+        return quantiles[_any_order()]
+    return quantiles[replicates.argsort().argsort()]
+
+
+@cache
+def _any_order() -> np.ndarray:
+    return np.random.default_rng(1).permutation(REPLICATES)
+
+
+@lru_cache(256)
+def _clopper_pearson_quantiles(hits: float, misses: float) -> Floats:
+    """[REPLICATES], rising: the ends of the Clopper-Pearson intervals at all levels, interpolated between a few."""
+    tails = np.array([0.0005, 0.002, 0.005, 0.01, TAIL, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
+    lows = special.betaincinv(hits, misses + 1, tails) if hits else np.zeros(len(tails))
+    highs = special.betaincinv(hits + 1, misses, 1 - tails) if misses else np.ones(len(tails))
+    levels = np.linspace(0, 1, REPLICATES)
+    return np.where(levels < 0.5, np.interp(levels, tails, lows), np.interp(1 - levels, tails, highs))

@@ -1,7 +1,8 @@
 """Groups frames into the independent samples that intervals are taken over."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,14 +20,17 @@ def frames_of_each(items: int, frames: int) -> Integers:
 
 @dataclass(frozen=True)
 class Counts:
-    """One point's errors in one metric: frame `failed[i]` has `errors[i]`, summed over `repeats` trainings."""
+    """One point's errors in one metric. A trial is a bit for a BER, and a block for a BLER."""
 
     frames: int
     failed: Integers
+    """The frames with any error, in rising order."""
     errors: Floats
+    """The failed trials in each of those frames, over all its blocks and all trainings."""
     sizes: Integers
     """The trials in frame 0, 1, ...; it repeats."""
     repeats: int
+    """The trainings that were scored on these frames."""
     layout: Layout
 
     @classmethod
@@ -40,17 +44,37 @@ class Counts:
         sizes = len(tallies) * np.array(layout.bits if metric == "ber" else [layout.blocks])
         return cls(tallies[0].frames, failed, errors.astype(float), sizes, len(tallies), layout)
 
-    @property
+    @cached_property
     def trials(self) -> int:
-        return int(frames_of_each(len(self.sizes), self.frames) @ self.sizes)
+        """Of all frames together."""
+        rounds, rest = divmod(self.frames, len(self.sizes))
+        sizes = self.sizes.tolist()
+        return rounds * sum(sizes) + sum(sizes[:rest])
 
-    @property
+    @cached_property
     def rate(self) -> float:
+        """Errors over trials."""
         return float(self.errors.sum()) / self.trials
 
     @property
     def samples(self) -> int:
+        """The independent ones: frames, or the items of a file that they reuse."""
         return min(self.frames, self.layout.period or self.frames)
+
+    @property
+    def failed_samples(self) -> int:
+        """The samples with any error."""
+        return len(np.unique(self.failed % self.layout.period) if self.layout.period else self.failed)
+
+    @cached_property
+    def frame_rates(self) -> Floats:
+        """[frames] the error rate of each."""
+        return np.bincount(self.failed, self.errors / self.sizes[self.failed % len(self.sizes)], self.frames)
+
+    def first(self, frames: int) -> "Counts":
+        """The first `frames` frames alone, as far as there are any."""
+        kept = np.searchsorted(self.failed, frames)
+        return replace(self, frames=min(frames, self.frames), failed=self.failed[:kept], errors=self.errors[:kept])
 
     def clusters(self) -> tuple[Floats, Floats]:
         """Errors and trials of each sample, where frames reuse the items of a file."""

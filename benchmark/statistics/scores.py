@@ -1,89 +1,74 @@
 """The headline of a curve: the SNR that it needs for the target error rate, or else its mean log rate."""
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from ..store.records import Board
-from .intervals import TAIL, Estimate, seed_margin
+from .controls import corrected
+from .intervals import TAIL, Spread
 from .resampling import resample
 from .samples import Counts, Floats
 from .series import Series
+from .statistic import Statistic
+
+# Values that agree to this many decimals differ by rounding alone.
+TIE_DECIMALS = 9
 
 
-@dataclass(frozen=True)
-class Statistic:
-    """Lower is better."""
-
-    values: Floats
-    """[1 + replicates]: as measured, then with frames resampled."""
-    seeds: tuple[list[float], ...] = ()
-    """Its value under each training seed, for each learned entry that it rests on."""
-    unbounded: tuple[bool, bool] = (False, False)
-    """Whether the lower and the upper end of its interval lie outside the sweep, where nothing was measured."""
-
-    @property
-    def value(self) -> float:
-        return float(self.values[0])
-
-    @cached_property
-    def estimate(self) -> Estimate:
-        low, high = np.quantile(self.values[1:], [TAIL, 1 - TAIL])
-        frames_only = Estimate(self.value, min(float(low), self.value), max(float(high), self.value))
-        whole = frames_only.widened(float(np.linalg.norm([seed_margin(values) for values in self.seeds])))
-        return Estimate(self.value, *np.where(self.unbounded, [-np.inf, np.inf], [whole.low, whole.high]).tolist())
-
-    def __sub__(self, other: "Statistic") -> "Statistic":
-        unbounded = self.unbounded[0] or other.unbounded[1], self.unbounded[1] or other.unbounded[0]
-        return Statistic(self.values - other.values, self.seeds + other.seeds, unbounded)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CurveScore:
+    """A row's statistics on some of its points."""
+
     series: Series
     board: Board
+    xs: list[float]
+    """The points that count."""
+    control: "CurveScore | None"
+    """The longer row by which its rates are corrected, if it stopped early."""
     crossing: Statistic
-    """Where the curve meets the target, held within the sweep."""
+    """Where the curve meets the target, held within `xs`."""
     reaches: bool
+    """Whether it meets the target at the highest point."""
     mean_log: Statistic
+    """The mean over the points of log10 max(rate, floor)."""
     last_log: Statistic
-    """The log rate at the highest point."""
-    _shortened: dict[int, "CurveScore"] = field(default_factory=dict, compare=False, repr=False)
+    """The same at the highest point alone."""
 
     @property
     def snr(self) -> Statistic | None:
         """None where the target is not reached, or the axis is no SNR."""
         return self.crossing if self.reaches and self.board.axis_is_snr else None
 
-    @cached_property
-    def reach(self) -> int:
-        """The most frames at any point, rounded up to a power of two so that a table has only a few such values."""
-        return 1 << (max(counts.frames for counts in self.series.counts["bler"]) - 1).bit_length()
-
-    def within(self, frames: int) -> "CurveScore":
-        """On the first `frames` frames alone.
-
-        An entry with a low frame limit may have met only easy frames, so a rival is compared with it on those.
-        """
-        if frames < self.reach and frames not in self._shortened:
-            self._shortened[frames] = score(replace(self.series, first_frames=frames), self.board)
-        return self._shortened.get(frames, self)
-
-    def paired_with(self, other: "CurveScore") -> tuple["CurveScore", "CurveScore"]:
-        return self.within(other.reach), other.within(self.reach)
-
     @property
     def below_sweep(self) -> bool:
         """The target is met at the lowest point already, so `snr` is only an upper bound."""
-        return self.snr is not None and self.snr.value <= self.series.xs[0]
+        return self.snr is not None and self.snr.value <= self.xs[0]
+
+    @cached_property
+    def curve(self) -> list[Counts]:
+        """The counts at `xs`, in the board's metric."""
+        return self.series.curve(self.board.metric, self.xs)
+
+    @cached_property
+    def rates(self) -> Floats:
+        """[points, 1 + replicates]. They are large, so they are made again for the few rows that are controls."""
+        return _rates(self.curve, self.board, self.control)
+
+    @property
+    def order(self) -> tuple[float, float, float, int]:
+        """Lower is better. Of two rows with equal numbers, the one that met more frames comes first."""
+        snr = round(self.snr.value, TIE_DECIMALS) if self.snr else math.inf
+        frames = sum(counts.frames for counts in self.curve)
+        return snr, round(self.mean_log.value, TIE_DECIMALS), -self.series.entry.frame_share, -frames
 
     def snr_above(self, other: "CurveScore") -> Statistic | None:
-        """The paired difference in dB, where both cross the target inside their sweeps."""
-        first, second = self.paired_with(other)
-        if first.snr and second.snr and not (first.below_sweep or second.below_sweep):
-            return first.snr - second.snr
+        """The paired difference of the headlines in dB, where both cross the target inside their sweeps."""
+        if self.snr and other.snr and not (self.below_sweep or other.below_sweep):
+            return self.snr - other.snr
         return None
 
 
@@ -100,25 +85,34 @@ def crossing(xs: Floats, rates: Floats, goal: float) -> Floats:
     return np.where(above.any(0), xs[last] + share * (xs[following] - xs[last]), xs[0])
 
 
-def score(series: Series, board: Board) -> CurveScore:
-    def statistics(curve: list[Counts]) -> tuple[Floats, Floats, Floats, bool]:
-        rates = resample(curve)
-        # A rate of one has no finite quantile; like a rate of zero, it is moved by half a frame.
-        capped = np.minimum(rates, [[1 - 0.5 / counts.frames] for counts in curve])
-        snr = crossing(np.array(series.xs), capped, board.goal)
-        reached = bool(capped[-1, 0] <= board.goal and curve[-1].rate <= board.goal)
-        rates[:, 0] = [counts.rate for counts in curve]
-        logs = np.log10(np.maximum(rates, board.floor))
-        return snr, logs.mean(0), logs[-1], reached
+def score(series: Series, board: Board, xs: list[float], control: CurveScore | None = None) -> CurveScore:
+    """The row's statistics on the points `xs`, which all its training seeds and the control must have."""
+    curve = series.curve(board.metric, xs)
+    rates = _rates(curve, board, control)
+    failures = np.array([max(counts.failed_samples, 1) for counts in curve])
+    one_failure_fewer = rates[:, 0] * failures / (failures + 1)
+    seed_curves = zip(*(series.counts_by_seed(board.metric, x) for x in xs), strict=True)
+    seed_rates = [_rates(list(each), board, None)[:, 0] for each in seed_curves]
 
-    *pooled, reached = statistics(series.counts[board.metric])
-    seeds = [statistics(curve)[:3] for curve in series.counts_by_seed(board.metric)]
-    snr, mean_log, last_log = (
-        Statistic(np.asarray(values), ([float(seed[index][0]) for seed in seeds],) if seeds else ())
-        for index, values in enumerate(pooled)
-    )
-    at_edge = (
-        bool((snr.values[1:] <= series.xs[0]).mean() > TAIL),
-        bool((snr.values[1:] >= series.xs[-1]).mean() > TAIL),
-    )
-    return CurveScore(series, board, replace(snr, unbounded=at_edge), reached, mean_log, last_log)
+    # A rate of one has no finite quantile; like a rate of zero, it is moved by half a frame.
+    highest = np.array([[1 - 0.5 / counts.frames] for counts in curve])
+    columns = np.column_stack([rates, one_failure_fewer, *seed_rates])
+    logs = np.log10(np.maximum(columns, board.floor))
+    needed = crossing(np.array(xs), np.minimum(columns, highest), board.goal)
+    freedom = max(min(counts.samples for counts in curve) - 1, 1)
+
+    def statistic(row: Floats) -> Statistic:
+        values, (stepped, *seeds) = row[: rates.shape[1]], row[rates.shape[1] :].tolist()
+        spread, resolution = Spread.of_mean(seeds), Spread(float(values[0] - stepped) ** 2 / 2, freedom)
+        return Statistic(values, spread, resolution=resolution, paired=control is not None)
+
+    snr = statistic(needed)
+    at_edge = bool((snr.values[1:] <= xs[0]).mean() > TAIL), bool((snr.values[1:] >= xs[-1]).mean() > TAIL)
+    snr, reaches = replace(snr, unbounded=at_edge), bool(rates[-1, 0] <= board.goal)
+    return CurveScore(series, board, xs, control, snr, reaches, statistic(logs.mean(0)), statistic(logs[-1].copy()))
+
+
+def _rates(curve: list[Counts], board: Board, control: CurveScore | None) -> Floats:
+    if control:
+        return corrected(curve, control.curve, control.rates, board.axis_is_snr)
+    return resample(curve, board.axis_is_snr)

@@ -1,15 +1,13 @@
 """One entry's curve, pooled over its training seeds."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..core.declaration import Declaration
 from ..core.task import Metric
-from ..store.records import Record
-from ..store.tally import Tally
-from .intervals import Estimate, error_rate, seed_margin
+from ..store.records import Point, Record
+from .intervals import Estimate, Spread, error_rate
 from .samples import Counts
 
 METRICS: tuple[Metric, ...] = ("ber", "bler")
@@ -17,17 +15,21 @@ METRICS: tuple[Metric, ...] = ("ber", "bler")
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """One row of a table."""
+
     records: tuple[Record, ...]
     """In the order of their training seeds."""
-    first_frames: float = math.inf
-    """Later frames are left out."""
+    left_out: tuple[str, ...] = ()
+    """For each further training seed that does not count, the reason."""
 
     @property
     def entry(self) -> Declaration:
+        """What the entry says of itself."""
         return self.records[0].entry
 
     @property
     def label(self) -> str:
+        """The row's name."""
         return self.entry.label
 
     @property
@@ -35,52 +37,88 @@ class Series:
         """The record that keeps it from being scored."""
         return next((record for record in self.records if record.status != "complete"), None)
 
+    @cached_property
+    def points(self) -> dict[float, list[Point]]:
+        """By rising x: the point of each training seed that has it."""
+        found: dict[float, list[Point]] = {}
+        for point in sorted((point for record in self.records for point in record.points), key=lambda point: point.x):
+            found.setdefault(point.x, []).append(point)
+        return found
+
     @property
     def xs(self) -> list[float]:
-        return [point.x for point in self.records[0].points]
+        """The points that any training seed has. `counts` and `rates` follow this order."""
+        return list(self.points)
+
+    @property
+    def whole_xs(self) -> list[float]:
+        """The points that all training seeds have."""
+        return [x for x, seeds in self.points.items() if len(seeds) == len(self.records)]
 
     @cached_property
     def counts(self) -> dict[Metric, list[Counts]]:
-        return {metric: self._counts(metric, slice(None)) for metric in METRICS}
+        """At each point, summed over the training seeds."""
+        return {metric: [self._counts(x, metric, slice(None)) for x in self.points] for metric in METRICS}
 
-    def counts_by_seed(self, metric: Metric) -> list[list[Counts]]:
-        """Empty for an entry that was trained once."""
-        seeds = range(len(self.records)) if len(self.records) > 1 else ()
-        return [self._counts(metric, slice(seed, seed + 1)) for seed in seeds]
+    def curve(self, metric: Metric, xs: Sequence[float]) -> list[Counts]:
+        """`counts` at some of the points."""
+        return [counts for x, counts in zip(self.points, self.counts[metric], strict=True) if x in xs]
+
+    def counts_by_seed(self, metric: Metric, x: float) -> list[Counts]:
+        """Empty for a point with one training."""
+        seeds = len(self.points[x])
+        return [self._counts(x, metric, slice(seed, seed + 1)) for seed in range(seeds)] if seeds > 1 else []
 
     @cached_property
     def rates(self) -> dict[Metric, list[Estimate]]:
-        return {metric: self._rates(metric) for metric in METRICS}
+        """At each point, on its own evidence, with the spread over training seeds."""
+        return {m: [self._rate(x, m, c) for x, c in zip(self.points, self.counts[m], strict=True)] for m in METRICS}
 
-    def _rates(self, metric: Metric) -> list[Estimate]:
-        estimates, seeds = list(map(error_rate, self.counts[metric])), self.counts_by_seed(metric)
-        if not seeds:
-            return estimates
-        margins = [seed_margin([counts.rate for counts in point]) for point in zip(*seeds, strict=True)]
-        widened = map(Estimate.widened, estimates, margins)
-        return [Estimate(each.value, max(each.low, 0), min(each.high, 1)) for each in widened]
+    def shown_rates(self, metric: Metric, falling: bool) -> dict[float, Estimate]:
+        """`rates` by x. On a `falling` curve, the bound of a point without errors is at most that of the one before."""
+        shown: list[Estimate] = []
+        for rate in self.rates[metric]:
+            is_capped = falling and shown and not rate.value and shown[-1].high < rate.high
+            shown.append(replace(rate, high=shown[-1].high) if is_capped else rate)
+        return dict(zip(self.points, shown, strict=True))
 
-    @cached_property
-    def _tallies(self) -> list[list[Tally]]:
-        """[point][seed], cut to the frames that all seeds saw: a worse seed stops earlier, and must not count less."""
-        points = zip(*([point.tally for point in record.points] for record in self.records), strict=True)
-        return [
-            [tally.between(0, int(min(self.first_frames, *(each.frames for each in point)))) for tally in point]
-            for point in points
-        ]
+    def _rate(self, x: float, metric: Metric, counts: Counts) -> Estimate:
+        rate = error_rate(counts)
+        if seeds := self.counts_by_seed(metric, x):
+            rate = rate.widened(Spread.of_mean([seed.rate for seed in seeds]))
+            return Estimate(rate.value, max(rate.low, 0), min(rate.high, 1))
+        return rate
 
-    def _counts(self, metric: Metric, seeds: slice) -> list[Counts]:
-        pairs = zip(self._tallies, self.records[0].points, strict=True)
-        return [Counts.of(tallies[seeds], point.layout, metric) for tallies, point in pairs]
+    def _counts(self, x: float, metric: Metric, seeds: slice) -> Counts:
+        """On the frames that all seeds saw: a worse seed stops earlier, and must not count less."""
+        tallies = [point.tally for point in self.points[x]]
+        frames = min(tally.frames for tally in tallies)
+        cut = [tally.between(0, frames) if tally.frames > frames else tally for tally in tallies[seeds]]
+        return Counts.of(cut, self.points[x][0].layout, metric)
 
 
 def series_of(records: Iterable[Record]) -> list[Series]:
-    """`records` are of one curve. Further seeds count only if they come from the same code as the first."""
-    by_label: dict[str, list[Record]] = {}
+    """The rows that the records of one curve make."""
+    rows: dict[str, Series] = {}
     for record in sorted(records, key=lambda record: (record.entry.label, record.training_seed)):
-        seeds = by_label.setdefault(record.entry.label, [])
-        if not seeds or (
-            record.origin == seeds[0].origin and record.is_same_entry(seeds[0]) and record.status != "unfinished"
-        ):
-            seeds.append(record)
-    return [Series(tuple(seeds)) for seeds in by_label.values()]
+        row = rows.get(record.entry.label)
+        if row is None:
+            row = Series((record,))
+        elif reason := _why_left_out(record, row):
+            row = replace(row, left_out=(*row.left_out, reason))
+        else:
+            row = replace(row, records=(*row.records, record))
+        rows[row.label] = row
+    return list(rows.values())
+
+
+def _why_left_out(seed: Record, row: Series) -> str:
+    first = row.records[0]
+    if seed.origin != first.origin or not seed.is_same_entry(first):
+        return "from older code"
+    if seed.status == "unfinished":
+        return "unfinished"
+    shared = {point.x for point in seed.points}.intersection(row.whole_xs)
+    if seed.status in ("complete", "other points") and 2 * len(shared) <= len(first.points):
+        return "run on other points"
+    return ""

@@ -1,13 +1,15 @@
 """A table's records, scored and ranked."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..store.records import Board, Record
+from .controls import stopped_early, unlikeness
 from .ranking import ranks
-from .scores import CurveScore, Statistic, score
+from .scores import CurveScore, score
 from .series import Series, series_of
+from .statistic import Statistic
 
 
 @dataclass(frozen=True)
@@ -17,46 +19,93 @@ class Standing:
     board: Board
     curve: float | None
     scores: list[CurveScore]
-    """Best first, genies included."""
+    """Best first, genies included. Last come rows with too few points to be compared, each scored on its own."""
     unscored: list[Series]
 
     @property
     def series(self) -> list[Series]:
+        """All rows, in the table's order."""
         return [score.series for score in self.scores] + self.unscored
 
     @cached_property
+    def xs(self) -> list[float]:
+        """The points that any row has."""
+        return sorted({x for score in self.scores for x in score.series.xs})
+
+    def compares(self, score: CurveScore) -> bool:
+        """Whether the row has the points on which this table compares its rows."""
+        return score.xs == self.scores[0].xs
+
+    @cached_property
     def ranks(self) -> dict[str, int]:
-        ranked = [score for score in self.scores if not score.series.entry.access.is_genie]
+        """By label. References and rows that are not compared have none."""
+        ranked = [score for score in self.scores if self.compares(score) and not score.series.entry.access.is_genie]
         return dict(zip((score.series.label for score in ranked), ranks(ranked), strict=True))
 
     @cached_property
     def bound(self) -> CurveScore | None:
-        return next((score for score in self.scores if score.series.entry.bound), None)
+        """The genie that gaps are taken to."""
+        return next((score for score in self.scores if score.series.entry.bound and self.compares(score)), None)
 
     def gap_db(self, score: CurveScore) -> Statistic | None:
-        return score.snr_above(self.bound) if self.bound and score.snr else None
+        """The row's headline minus the genie's."""
+        return score.snr_above(self.bound) if self.bound and self.compares(score) else None
 
     def find(self, label: str) -> CurveScore | None:
+        """None for a row that is missing or has no score."""
         return next((score for score in self.scores if score.series.label == label), None)
 
 
 def standings(board: Board, records: list[Record]) -> list[Standing]:
+    """One for each curve that has records."""
     found = []
     for curve in sorted({record.curve for record in records}, key=lambda curve: curve or 0):
         every = series_of(record for record in records if record.curve == curve)
-        scores = _best_first([score(series, board) for series in every if not series.problem])
+        rows = [series for series in every if not series.problem]
+        xs = _compared_points(rows)
+        compared = [series for series in rows if xs.issubset(series.whole_xs)]
+        apart = [score(series, board, series.whole_xs) for series in rows if series not in compared]
+        scores = score_together(compared, board, sorted(xs)) + apart
         found.append(Standing(board, curve, scores, [series for series in every if series.problem]))
     return found
 
 
-def _best_first(scores: list[CurveScore]) -> list[CurveScore]:
-    """By the paired gap to the genie where there is one, since it does not depend on which frames an entry met."""
-    bound = next((score for score in scores if score.series.entry.bound), None)
+def _compared_points(rows: Sequence[Series]) -> set[float]:
+    """Those that all rows have. A row that would leave no more than half of the fullest row's points has no say."""
+    each = sorted((set(series.whole_xs) for series in rows), key=len, reverse=True)
+    shared = each[0] if each else set()
+    for xs in each:
+        if 2 * len(shared & xs) > len(each[0]):
+            shared = shared & xs
+    return shared
 
-    def order(score: CurveScore) -> tuple[float, float, str]:
-        gap = score.snr_above(bound) if bound else None
-        if bound and bound.snr and gap and score.snr:
-            return bound.snr.value + gap.value, score.mean_log.value, score.series.label
-        return score.snr.value if score.snr else math.inf, score.mean_log.value, score.series.label
 
-    return sorted(scores, key=order)
+def score_together(rows: Sequence[Series], board: Board, xs: list[float]) -> list[CurveScore]:
+    """Best first. A row that stopped early is corrected by the longer row whose errors are most like its own."""
+    curves = {series: series.curve(board.metric, xs) for series in rows}
+
+    def length(series: Series) -> tuple[bool, int, float]:
+        return series.entry.bound, sum(counts.frames for counts in curves[series]), series.entry.frame_share
+
+    scores: list[CurveScore] = []
+    for series in sorted(rows, key=length, reverse=True):
+        curve, control = curves[series], None
+        if scores and (series.records[0].frame_limit or stopped_early(curve, scores[0].curve)):
+            # Among equally alike rows the worst comes first, since nothing shows that this one is any better.
+            worst_first = sorted(scores, key=lambda other: other.order, reverse=True)
+            control = min(worst_first, key=lambda other: unlikeness(curve, other.curve))
+            if not control.control and all(a.frames >= b.frames for a, b in zip(curve, control.curve, strict=True)):
+                control = None  # it has no further frames to show
+        scores.append(score(series, board, xs, control))
+    return sorted(scores, key=lambda score: (score.order, score.series.label))
+
+
+def on_shared_points(first: CurveScore, second: CurveScore) -> tuple[CurveScore, CurveScore] | None:
+    """Two rows of one table, scored on all the points that both have. None if there is no such point."""
+    xs = [x for x in first.series.whole_xs if x in second.series.whole_xs]
+    if xs == first.xs == second.xs:
+        return first, second
+    if not xs:
+        return None
+    both = {each.series: each for each in score_together([first.series, second.series], first.board, xs)}
+    return both[first.series], both[second.series]
