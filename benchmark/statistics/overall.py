@@ -36,7 +36,8 @@ class Overall:
     @property
     def mean(self) -> Gap | None:
         """The overall score."""
-        return self.interval and Gap(self.interval.value, any(gap.at_least for gap in self.gaps if gap))
+        at_least = any(gap.at_least for gap in self.gaps if gap)
+        return Gap(self.interval.value, at_least) if self.interval else None
 
     @property
     def worst(self) -> Gap | None:
@@ -60,7 +61,7 @@ def overall(standings: Sequence[Standing]) -> list[Overall]:
     for label, series in entries.items():
         found = [_score_of(series, standing) for standing in standings]
         pairs = zip(found, genies, strict=True)
-        gaps = [score and Gap(score.crossing.value - genie.value, not score.reaches) for score, genie in pairs]
+        gaps = [Gap(own.crossing.value - genie.value, not own.reaches) if own else None for own, genie in pairs]
         scores = [score for score in found if score]
         interval = (mean([score.crossing for score in scores]) - mean(genies)).estimate if all(found) else None
         times: dict[str, list[float]] = {}

@@ -69,7 +69,9 @@ class Counts:
     @cached_property
     def frame_rates(self) -> Floats:
         """[frames] the error rate of each."""
-        return np.bincount(self.failed, self.errors / self.sizes[self.failed % len(self.sizes)], self.frames)
+        rates = np.zeros(self.frames)
+        rates[self.failed] = self.errors / self.sizes[self.failed % len(self.sizes)]
+        return rates
 
     def first(self, frames: int) -> "Counts":
         """The first `frames` frames alone, as far as there are any."""

@@ -1,7 +1,6 @@
 """Liu, Wei, Ng, Yuan and Liang, "Deep Transfer Learning for Signal Detection in Ambient Backscatter Communications"."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from benchmark.statistics.intervals import Estimate
 from benchmark.store.records import Latency
@@ -13,6 +12,7 @@ QPSK, GAUSSIAN = "backscatter-qpsk", "backscatter-gaussian"
 SWEEPS = ("gaussian", "samples", "antennas", "zeta", "distance")
 TWINS = {QPSK: "backscatter-rician"} | {f"backscatter-{name}": f"backscatter-rician-{name}" for name in SWEEPS}
 SETTINGS = (Setting("Rayleigh", "standard"), Setting("Rician, in phase", "standard", TWINS))
+TIMING_SETTINGS = (Setting("Time on one CPU thread", "standard"),)
 DETECTORS = ("lrt", "cmnet-dtl", "ed", "svm")
 
 
@@ -36,52 +36,115 @@ def _slope_against_lrt(evidence: Evidence) -> Measurement:
 
 
 def _milliseconds(seconds: Callable[[Latency], float]) -> Measure:
-    """CMNet's work does not depend on the channel, so three scenarios are three repeats of one timing."""
+    """CMNet's work does not depend on the channel, so three scenarios are three passes of one timing.
+
+    Their range stands in the place of an interval.
+    """
 
     def measure(evidence: Evidence) -> Measurement:
-        plain = replace(evidence, setting=SETTINGS[0])
-        repeats = [plain.latencies(scenario, "cmnet-dtl")[0] for scenario in (QPSK, GAUSSIAN, TWINS[QPSK])]
+        repeats = [evidence.latencies(scenario, "cmnet-dtl")[0] for scenario in (QPSK, GAUSSIAN, TWINS[QPSK])]
         low, middle, high = sorted(1e3 * seconds(latency) for latency in repeats)
-        return Measurement(Estimate(middle, low, high), f"{middle:.1f} ms; three passes: {low:.1f} to {high:.1f}")
+        return Measurement(
+            Estimate(middle, low, high), f"{middle:.1f} ms; the three passes took {low:.1f} to {high:.1f} ms"
+        )
 
     return measure
 
 
 CLAIMS = (
-    Claim("CMNet is close to the LRT", "cmnet-dtl less lrt, dB", gap(QPSK, "cmnet-dtl", "lrt"), most=1),
-    Claim("Also under a Gaussian source", "The same", gap(GAUSSIAN, "cmnet-dtl", "lrt"), most=1),
-    Claim("CMNet gains 4 dB over the SVM", "svm less cmnet-dtl, dB", gap(QPSK, "svm", "cmnet-dtl"), least=3),
-    Claim("CMNet beats the energy detector", "ed less cmnet-dtl, dB", gap(QPSK, "ed", "cmnet-dtl"), least=0),
-    Claim("The SVM is slightly worse than that", "svm less ed, dB", gap(QPSK, "svm", "ed"), least=0, most=2),
-    Claim("All are close at M = 6", "Largest BER over that of lrt", _spread_at_six_antennas, most=2),
+    *(
+        Claim(
+            f"CMNet is close to the LRT under a {source} source",
+            f'"almost the same" (Fig. 7{part})',
+            "cmnet-dtl minus lrt, dB",
+            gap(scenario, "cmnet-dtl", "lrt"),
+            most=1,
+        )
+        for source, part, scenario in (("QPSK", "a", QPSK), ("Gaussian", "b", GAUSSIAN))
+    ),
+    Claim(
+        "CMNet gains over the SVM", "4 dB (Fig. 7a)", "svm minus cmnet-dtl, dB", gap(QPSK, "svm", "cmnet-dtl"), least=3
+    ),
+    Claim(
+        "CMNet beats the energy detector",
+        '"substantially" (Fig. 7a)',
+        "ed minus cmnet-dtl, dB",
+        gap(QPSK, "ed", "cmnet-dtl"),
+        least=0,
+    ),
+    Claim(
+        "The SVM is slightly worse than the energy detector",
+        '"slightly worse" (Fig. 7a)',
+        "svm minus ed, dB",
+        gap(QPSK, "svm", "ed"),
+        least=0,
+        most=2,
+    ),
+    Claim(
+        "All detectors are close at M = 6",
+        '"perform closely" (Fig. 8b)',
+        "Largest BER over that of lrt",
+        _spread_at_six_antennas,
+        most=2,
+    ),
     *(
         Claim(
             f"A Gaussian source is slightly worse than QPSK for {name}",
-            f"{entry}, Gaussian less QPSK, dB",
+            '"slightly worse" (Fig. 7b)',
+            f"{entry}, Gaussian minus QPSK, dB",
             gap_between(entry, GAUSSIAN, QPSK),
             least=0,
             most=2,
         )
         for name, entry in (("the LRT", "lrt"), ("CMNet", "cmnet-dtl"))
     ),
-    Claim("Every BER falls with N", "Largest BER ratio, N = 100 to 10", _fall("backscatter-samples", 10, 100), most=1),
-    Claim("CMNet's falls as fast as the LRT's", "Its ratio over lrt's, N = 40 to 10", _slope_against_lrt, most=2),
-    Claim("Every BER falls with M", "Largest BER ratio, M = 16 to 2", _fall("backscatter-antennas", 2, 16), most=1),
-    Claim("Every BER falls with zeta", "Largest BER ratio, -5 to -20 dB", _fall("backscatter-zeta", -20, -5), most=1),
     Claim(
-        "CMNet reaches BER 1e-2 at 2 m",
+        "Every BER falls with N",
+        '"decreases" (Fig. 8a)',
+        "Largest ratio of the BER at N = 100 to that at 10",
+        _fall("backscatter-samples", 10, 100),
+        most=1,
+    ),
+    Claim(
+        "CMNet's BER falls with N as fast as the LRT's",
+        '"the same slope" (Fig. 8a)',
+        "The ratio of the BER at N = 40 to that at 10, cmnet-dtl's over lrt's",
+        _slope_against_lrt,
+        most=2,
+    ),
+    Claim(
+        "Every BER falls with M",
+        '"Similar results" to those over N (Fig. 8b)',
+        "Largest ratio of the BER at M = 16 to that at 2",
+        _fall("backscatter-antennas", 2, 16),
+        most=1,
+    ),
+    Claim(
+        "Every BER falls with zeta",
+        '"decreases" (Fig. 9a)',
+        "Largest ratio of the BER at -5 dB to that at -20 dB",
+        _fall("backscatter-zeta", -20, -5),
+        most=1,
+    ),
+    Claim(
+        "CMNet works at 2 m",
+        "1e-2 (Fig. 9b)",
         "BER of cmnet-dtl",
         rate("backscatter-distance", "cmnet-dtl", 2),
         most=0.0125,
     ),
+)
+TIMING_CLAIMS = (
     Claim(
-        "Detection takes 2.6 ms",
-        "Median for 240 symbols on one CPU thread, ms",
+        "Detection is fast",
+        "2.6 ms on a GPU",
+        "Detection of 240 symbols, ms",
         _milliseconds(lambda latency: latency.median_seconds),
         most=3.25,
     ),
     Claim(
-        "A whole frame would fit into that time",
+        "A frame's adaptation fits into that time too",
+        "2.6 ms on a GPU; it gives no time for adaptation",
         "Detection and adaptation, ms",
         _milliseconds(lambda latency: latency.median_seconds + (latency.adapt_seconds or 0)),
         most=3.25,

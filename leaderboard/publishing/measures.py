@@ -1,26 +1,36 @@
 """Paired measurements on stored curves, each with its 95% interval."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from benchmark.report import text
-from benchmark.statistics.intervals import Estimate
+from benchmark.statistics.intervals import Estimate, Spread
 from benchmark.statistics.resampling import resample
-from benchmark.statistics.scores import CurveScore, Statistic, score
+from benchmark.statistics.scores import CurveScore, score
+from benchmark.statistics.standings import on_shared_points
+from benchmark.statistics.statistic import Statistic
+
+
+class NotMeasured(Exception):
+    """The records lack what a measure needs. The message, if any, says what."""
 
 
 @dataclass(frozen=True)
 class Measurement:
+    """A result as a verdict reads it, and as a page shows it."""
+
     estimate: Estimate
     words: str
 
 
 def decibels_above(first: CurveScore, second: CurveScore, level: float) -> Measurement:
-    """The SNR that `first` needs for the error rate `level`, less what `second` needs."""
-    first, second = (score(each.series, each.board.model_copy(update={"goal": level})) for each in (first, second))
-    first, second = first.paired_with(second)
+    """The SNR that `first` needs for the error rate `level`, minus what `second` needs."""
+    pair = on_shared_points(first, second) if first.board == second.board else (first, second)
+    if pair is None:
+        raise NotMeasured("no point in common")
+    first, second = (score(s.series, s.board.model_copy(update={"goal": level}), s.xs, s.control) for s in pair)
     gap = (first.crossing - second.crossing).estimate
     if first.reaches and second.reaches:
         return Measurement(gap, f"{text.signed(gap.value)} dB {text.span(gap)}")
@@ -31,37 +41,47 @@ def decibels_above(first: CurveScore, second: CurveScore, level: float) -> Measu
     return Measurement(gap, "; ".join([*bounds, f"not reached by {missing}"]))
 
 
+def _place(curve: CurveScore, x: float) -> int:
+    if x not in curve.series.whole_xs:
+        raise NotMeasured(f"{curve.series.label} lacks {text.points(curve.board, [x])}")
+    return curve.series.xs.index(x)
+
+
 def rate_at(curve: CurveScore, x: float) -> Measurement:
-    rate = curve.series.rates[curve.board.metric][curve.series.xs.index(x)]
+    """The error rate at one point."""
+    rate = curve.series.rates[curve.board.metric][_place(curve, x)]
     return Measurement(rate, f"{text.rate(rate.value)} [{text.rate(rate.low)}, {text.rate(rate.high)}]")
 
 
 def log_rates(*points: tuple[CurveScore, float]) -> list[Statistic]:
     """The log10 error rate of each (curve, x), on the frames that all of them met."""
-    places = [(curve, curve.series.xs.index(x)) for curve, x in points]
-    shared = min(curve.series.counts["bler"][place].frames for curve, place in places)
+    shared = min(curve.series.counts["bler"][_place(curve, x)].frames for curve, x in points)
     found = []
-    for curve, place in places:
-        series, metric = replace(curve.series, first_frames=shared), curve.board.metric
+    for curve, x in points:
+        series, metric = curve.series, curve.board.metric
         pooled, *seeds = (
-            np.log10(resample(counts)[place]) for counts in (series.counts[metric], *series.counts_by_seed(metric))
+            np.log10(resample([counts.first(shared)], falling=False)[0])
+            for counts in (*series.curve(metric, [x]), *series.counts_by_seed(metric, x))
         )
-        found.append(Statistic(pooled, ([float(seed[0]) for seed in seeds],) if seeds else ()))
+        found.append(Statistic(pooled, Spread.of_mean([seed[0] for seed in seeds])))
     return found
 
 
 def factor(log_ratio: Statistic) -> Measurement:
+    """A ratio, from its log10."""
     logs = log_ratio.estimate
     ratio = Estimate(10**logs.value, 10**logs.low, 10**logs.high)
     return Measurement(ratio, f"{ratio.value:.3g} [{ratio.low:.3g}, {ratio.high:.3g}]")
 
 
 def rate_ratio(above: tuple[CurveScore, float], below: tuple[CurveScore, float]) -> Measurement:
+    """Of the error rates of two (curve, x)."""
     first, second = log_rates(above, below)
     return factor(first - second)
 
 
 def exactly(value: float, words: str) -> Measurement:
+    """A result without an interval."""
     return Measurement(Estimate(value, value, value), words)
 
 

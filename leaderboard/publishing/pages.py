@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import get_args
@@ -13,7 +14,8 @@ from benchmark.statistics.standings import Standing
 from benchmark.store.folder import Store
 
 from . import backscatter_paper, flagships, receiver_paper
-from .claims import Claim, Evidence, Setting, Verdict
+from .claims import Claim, Evidence, Result, Setting, Verdict
+from .measures import NotMeasured
 
 ROOT = Path(__file__).parents[2]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "reproduction.md")
@@ -29,25 +31,41 @@ HEADLINES = {
 }
 
 
-def claim_blocks(standings: Sequence[Standing], claims: Sequence[Claim], settings: Sequence[Setting]) -> list[Block]:
-    rows = []
-    commands: dict[tuple[str, str], dict[str, set[int]]] = {}  # the claims, by scenario and options, and entry
-    for number, claim in enumerate(claims, 1):
-        cells = [TextCell(str(number)), TextCell(claim.statement), TextCell(claim.quantity, _limits(claim))]
+def claim_blocks(
+    standings: Sequence[Standing], claims: Sequence[Claim], settings: Sequence[Setting], first_number: int = 1
+) -> list[Block]:
+    """The count of each verdict, the table with a column for each setting, and the commands behind it."""
+    rows, sources = [], []
+    for number, claim in enumerate(claims, first_number):
+        row = [TextCell(str(number)), TextCell(claim.statement), TextCell(claim.quantity, _limits(claim))]
+        row.append(TextCell(claim.paper))
         for setting in settings:
             evidence = Evidence(standings, setting, claim.seeds)
-            cells.append(TextCell(*claim.judge(evidence)))
-            for (scenario, entry), seeds in evidence.asked.items() if setting.profile != "paper" else ():
-                options = f"--profile {setting.profile}{TOP_UPS.get((scenario, setting.profile, entry), '')}"
-                options += f" --training-seeds {seeds}" if seeds > 1 else ""
-                commands.setdefault((scenario, options), {}).setdefault(entry, set()).add(number)
-        rows.append(cells)
-    headers = ["", "Claim", "Measure, and where it holds", *(setting.title for setting in settings)]
+            verdict, words = claim.judge(evidence)
+            training = evidence.training if verdict != "not measured" else ""
+            row.append(TextCell(f"{verdict}: {words}" if words else verdict, training))
+            sources.append((number, evidence))
+        rows.append(row)
+    headers = ["", "Claim", "Measure, and where it holds", "The paper", *(setting.title for setting in settings)]
     tallies = (
-        f"{setting.title}: {_tally([row[column].text for row in rows])}."
+        f"{setting.title}: {_tally([row[column].text.partition(':')[0] for row in rows])}."
         for column, setting in enumerate(settings, -len(settings))
     )
-    return [Paragraph(" ".join(tallies)), TextTable("", headers, rows), Verbatim("\n".join(_command_lines(commands)))]
+    return [Paragraph(" ".join(tallies)), TextTable("", headers, rows), Verbatim("\n".join(_command_lines(sources)))]
+
+
+def result_blocks(standings: Sequence[Standing], results: Sequence[Result], setting: Setting) -> list[Block]:
+    """The table of our own results, and the commands behind it."""
+    rows, sources = [], []
+    for number, result in enumerate(results, 1):
+        evidence = Evidence(standings, setting)
+        try:
+            figure = TextCell(result.measure(evidence).words, evidence.training)
+        except NotMeasured as reason:
+            figure = TextCell("not measured", str(reason))
+        rows.append([TextCell(str(number)), TextCell(result.statement), TextCell(result.quantity), figure])
+        sources.append((number, evidence))
+    return [TextTable("", ["", "Case", "Measure", setting.title], rows), Verbatim("\n".join(_command_lines(sources)))]
 
 
 def _tally(verdicts: list[str]) -> str:
@@ -60,19 +78,26 @@ def _limits(claim: Claim) -> str:
     return f"at least {claim.least:g}" if math.isfinite(claim.least) else f"at most {claim.most:g}"
 
 
-def _command_lines(commands: dict[tuple[str, str], dict[str, set[int]]]) -> Iterator[str]:
-    """Scenarios that differ in nothing else share a line."""
+def _command_lines(sources: Sequence[tuple[int, Evidence]]) -> Iterator[str]:
+    """From each row's number and evidence. Scenarios that differ in nothing else share a line."""
+    commands: dict[tuple[str, str], dict[str, set[int]]] = {}  # the rows, by scenario and options, and entry
+    for number, evidence in sources:
+        setting = evidence.setting
+        for (scenario, entry), seeds in evidence.asked.items():
+            options = f"--profile {setting.profile}{TOP_UPS.get((scenario, setting.profile, entry), '')}"
+            options += f" --training-seeds {seeds}" if seeds > 1 else ""
+            commands.setdefault((scenario, options), {}).setdefault(entry, set()).add(number)
     lines: dict[str, list[str]] = {}
     for (scenario, options), entries in commands.items():
         numbers = ", ".join(map(str, sorted(set().union(*entries.values()))))
-        lines.setdefault(f"{' '.join(f'--entry {entry}' for entry in entries)} {options}  # {numbers}", []).append(
-            scenario
-        )
+        chosen = " ".join(f"--entry {shlex.quote(entry)}" for entry in entries)
+        lines.setdefault(f"{chosen} {options}  # {numbers}", []).append(scenario)
     for rest, scenarios in lines.items():
         yield f"benchmark run {' '.join(f'--scenario {scenario}' for scenario in scenarios)} {rest}"
 
 
 def headline_blocks(standings: Sequence[Standing]) -> list[Block]:
+    """The README's table."""
     rows = []
     for standing in standings:
         board = standing.board
@@ -95,9 +120,16 @@ def headline_blocks(standings: Sequence[Standing]) -> list[Block]:
 
 
 def pages(standings: Sequence[Standing]) -> dict[Path, str]:
-    regions = {"headlines": headline_blocks(standings)} | {
-        module.__name__.rpartition(".")[2]: claim_blocks(standings, module.CLAIMS, module.SETTINGS)
-        for module in (backscatter_paper, receiver_paper, flagships)
+    """The content that each page should have."""
+    first, second = backscatter_paper, receiver_paper
+    regions = {
+        "headlines": headline_blocks(standings),
+        "backscatter_paper": claim_blocks(standings, first.CLAIMS, first.SETTINGS),
+        "backscatter_timing": claim_blocks(
+            standings, first.TIMING_CLAIMS, first.TIMING_SETTINGS, len(first.CLAIMS) + 1
+        ),
+        "receiver_paper": claim_blocks(standings, second.CLAIMS, second.SETTINGS),
+        "flagships": result_blocks(standings, flagships.RESULTS, flagships.SETTING),
     }
 
     def filled(match: re.Match[str]) -> str:

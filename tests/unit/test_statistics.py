@@ -8,6 +8,7 @@ from support import board, record, waterfall
 from benchmark.core.task import Layout
 from benchmark.statistics.intervals import error_rate
 from benchmark.statistics.overall import comparable, overall, pareto_front
+from benchmark.statistics.ranking import winner
 from benchmark.statistics.samples import Counts
 from benchmark.statistics.standings import standings
 from benchmark.store.tally import Tally
@@ -98,16 +99,20 @@ def test_pairing_resolves_what_separate_intervals_cannot():
     assert result.gap_db(result.find("a")).value == pytest.approx(0.3, abs=0.08)
 
 
-def test_an_entry_with_few_and_easy_frames_is_compared_on_those_frames():
-    hardness = np.r_[needs(0, 64) - 0.8, needs(1, 2000)]
-    result = standing_of(
-        record(TABLE, "genie", waterfall(hardness), access="channel", bound=True),
-        record(TABLE, "good", waterfall(hardness, 0.1)),
-        record(TABLE, "lucky", waterfall(hardness[:64], 0.7)),
-    )
-    assert result.find("lucky").snr.value < result.find("good").snr.value
-    assert result.gap_db(result.find("lucky")).value > 0.4
-    assert list(result.ranks.items()) == [("good", 1), ("lucky", 2)]
+def test_an_entry_with_few_frames_is_compared_on_those_frames():
+    def table(luck_db):
+        hardness = np.r_[needs(0, 64) - luck_db, needs(1, 2000)]
+        return standing_of(
+            record(TABLE, "genie", waterfall(hardness), access="channel", bound=True),
+            record(TABLE, "good", waterfall(hardness, 0.1)),
+            record(TABLE, "short", waterfall(hardness[:64], 0.7)),
+        )
+
+    usual, lucky = table(0), table(0.8)
+    assert usual.ranks == {"good": 1, "short": 2}
+    assert usual.gap_db(usual.find("short")).value > 0.4
+    alone = standing_of(*lucky.find("short").series.records).scores[0]
+    assert alone.snr.value < lucky.find("good").snr.value < lucky.find("short").snr.value
 
 
 def test_equal_entries_are_rarely_told_apart():
@@ -165,6 +170,74 @@ def test_an_entry_with_gaps_gets_no_overall_score():
     assert (results["all"].mean.db, results["all"].worst.db) == pytest.approx((0.75, 1), abs=0.08)
     assert results["weak"].mean.at_least
     assert results["some"].mean is None
+
+
+def test_a_wide_interval_buys_no_rank():
+    shaky = [record(TABLE, "shaky", waterfall(needs(0), s), training_seed=n) for n, s in enumerate([0, 0.7, 1.4])]
+    steady = [record(TABLE, label, waterfall(needs(0), shift)) for label, shift in (("best", 0), ("next", 0.1))]
+    assert standing_of(*shaky, *steady).ranks == {"best": 1, "next": 2, "shaky": 2}
+
+
+@pytest.mark.parametrize(("frames", "period"), [(1, None), (64, 1), (64, None), (5000, None)])
+@pytest.mark.parametrize("usual", [0, 1])
+def test_one_bit_in_one_sample_proves_nothing(frames, period, usual):
+    table, layout = board(metric="ber", axis_is_snr=False, floor=1e-9), Layout(1, (BITS,), period)
+    errors = np.full(frames, usual)
+    worse = errors + (np.arange(frames) % (period or frames) == 0)
+    result = standing_of(record(table, "a", {0: errors}, layout), record(table, "b", {0: worse}, layout), table=table)
+    assert result.ranks == {"a": 1, "b": 1}
+    assert winner(*result.scores) is None
+
+
+@pytest.mark.parametrize("metric", ["ber", "bler"])
+@pytest.mark.parametrize("blocks", [1, 3])
+@pytest.mark.parametrize(("frames", "period"), [(1, None), (5, None), (20, None), (1024, 1), (1024, 5)])
+@pytest.mark.parametrize("pattern", [[0], [0, 7, 0, 0, 2], [9]])
+def test_with_few_samples_the_mean_log_rate_agrees_with_the_points_interval(metric, blocks, frames, period, pattern):
+    table, layout = board(metric=metric, floor=1e-5), Layout(1, (BITS,), period, blocks=blocks)
+    errors = np.resize(pattern, (frames, 1)).repeat(blocks, 1)
+    score = standing_of(record(table, "a", {0: errors}, layout), table=table).scores[0]
+    point, mean_log = score.series.rates[metric][0], score.mean_log.estimate
+    expected = np.log10(np.maximum([point.low, point.high], table.floor))
+    assert (mean_log.low, mean_log.high) == pytest.approx(tuple(expected), abs=0.03)
+
+
+def test_the_bound_without_errors_is_over_samples_and_not_over_their_blocks():
+    estimate = rate_of(np.zeros((100, 4), int), "bler", Layout(1, (BITS,), blocks=4))
+    assert estimate.high == pytest.approx(1 - 0.025**0.01)
+
+
+def test_a_short_error_free_point_does_not_undo_the_point_before():
+    table = board(goal=1e-3, floor=1e-6)
+    errors = {0: [1] * 100, 1: [1] + [0] * 9999, 2: [0] * 64}
+    score = standing_of(record(table, "a", errors), table=table).scores[0]
+    assert 0 < score.snr.value < score.snr.estimate.high < 1
+    assert score.last_log.value == pytest.approx(-4)
+
+
+def test_a_row_gains_nothing_by_lacking_hard_points():
+    full = record(TABLE, "full", waterfall(needs(0), 3))
+    result = standing_of(full, record(TABLE, "easy", waterfall(needs(0), 3.2, (2, 3, 4))))
+    assert result.ranks == {"full": 1, "easy": 2}
+    assert [score.xs for score in result.scores] == [[2, 3, 4]] * 2
+
+
+def test_a_row_with_too_few_points_is_not_ranked_and_changes_no_other_row():
+    rows = [record(TABLE, "genie", waterfall(needs(0)), access="channel", bound=True)]
+    rows.append(record(TABLE, "full", waterfall(needs(0), 1)))
+    result = standing_of(*rows, record(TABLE, "few", waterfall(needs(0), 0, (3, 4))))
+    assert result.ranks == {"full": 1}
+    assert result.find("full").snr.estimate == standing_of(*rows).find("full").snr.estimate
+    assert [(each.series.label, each.mean is None) for each in overall([result])] == [("full", False), ("few", True)]
+
+
+def test_training_seeds_with_different_points_are_scored_on_those_that_all_have():
+    seeds = [
+        record(TABLE, "a", waterfall(needs(0), 0, xs), training_seed=n) for n, xs in enumerate([range(5), (1, 2, 3)])
+    ]
+    score = standing_of(*seeds).scores[0]
+    assert score.xs == [1, 2, 3]
+    assert [counts.trials for counts in score.series.counts["bler"]] == [1000, 2000, 2000, 2000, 1000]
 
 
 def test_pareto_front():
