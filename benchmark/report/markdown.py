@@ -42,7 +42,9 @@ def render_block(block: Block) -> str:
         case Links(targets):
             return " · ".join(f"[{escape(text)}]({path})" for text, path in targets.items())
         case TextTable(_, headers, rows):
-            return tabulate([list(map(_cell, row)) for row in rows], list(map(escape, headers)), **TABLE_STYLE)
+            table = tabulate([list(map(_cell, row)) for row in rows], list(map(escape, headers)), **TABLE_STYLE)
+            head, _, *body = table.split("\n")  # its rule would be as long as the longest cells
+            return "\n".join([head, "|" + " --- |" * len(headers), *body])
 
 
 def _cell(cell: TextCell) -> str:

@@ -35,9 +35,9 @@ def unlikeness(curve: list[Counts], control: list[Counts]) -> float:
 def corrected(curve: list[Counts], control: list[Counts], control_rates: Floats, falling: bool) -> Floats:
     """`resample(curve)` + slope x (the control's rates on all its frames - its rates on the frames of `curve`).
 
-    Rates are [points, 1 + replicates]. A row that makes the control's errors gets the control's rates, and one that
-    makes more gets higher ones, so stopping early gains it nothing. At a sparse point the likeness may be luck, so
-    there a rate is only ever raised, and its interval is not narrowed.
+    Rates are [points, 1 + replicates]. A row that makes the control's errors gets the control's rates, so stopping
+    early gains it nothing. At a sparse point the likeness may be luck, so there a rate is only ever raised, and its
+    interval is not narrowed.
     """
     shared = [other.first(own.frames) for own, other in zip(curve, control, strict=True)]
     rates, excess = resample(curve, falling), control_rates - resample(shared, falling)
@@ -49,8 +49,15 @@ def corrected(curve: list[Counts], control: list[Counts], control_rates: Floats,
 
 
 def _slope(own: Counts, control: Counts) -> float:
-    """Cov(a, b) / Var(b) over the frames, but at least 1, which keeps the two rows in their order on those frames,
-    and before that at most the ratio of their rates, which keeps a rate above zero."""
-    a, b = own.frame_rates, control.frame_rates
-    regression = np.mean(a * (b - b.mean())) / b.var() if np.ptp(b) else 1
-    return float(min(max(regression, 1), own.rate / control.rate)) if control.rate else 1.0
+    """The regression slope Cov(a, b) / Var(b) over the frames, at most the ratio of the rates, so none turns negative.
+
+    A slope of at least min(1, ratio) keeps the two rows in the order that they have on these frames, so a lower one is
+    raised to that. Where it would have to double, the rows are so unlike that raising it would only add noise.
+    """
+    if not control.rate:
+        return 1.0
+    a, b, ratio = own.frame_rates, control.frame_rates, own.rate / control.rate
+    regression = float(np.mean(a * (b - b.mean())) / b.var()) if np.ptp(b) else 1.0
+    order_keeping = min(1, ratio)
+    lowest = order_keeping if 2 * regression >= order_keeping else 0
+    return min(max(regression, lowest), ratio)

@@ -9,7 +9,7 @@ from benchmark.report import text
 from benchmark.statistics.intervals import Estimate, Spread
 from benchmark.statistics.resampling import resample
 from benchmark.statistics.scores import CurveScore, score
-from benchmark.statistics.standings import on_shared_points
+from benchmark.statistics.standings import score_together
 from benchmark.statistics.statistic import Statistic
 
 
@@ -26,11 +26,19 @@ class Measurement:
 
 
 def decibels_above(first: CurveScore, second: CurveScore, level: float) -> Measurement:
-    """The SNR that `first` needs for the error rate `level`, minus what `second` needs."""
-    pair = on_shared_points(first, second) if first.board == second.board else (first, second)
-    if pair is None:
-        raise NotMeasured("no point in common")
-    first, second = (score(s.series, s.board.model_copy(update={"goal": level}), s.xs, s.control) for s in pair)
+    """The SNR that `first` needs for the error rate `level`, minus what `second` needs.
+
+    It rests on these two rows alone, so that no verdict changes when a table gains a row.
+    """
+    board = first.board.model_copy(update={"goal": level})
+    if first.board == second.board:
+        xs = [x for x in first.series.whole_xs if x in second.series.whole_xs]
+        if not xs:
+            raise NotMeasured("no point in common")
+        both = {each.series: each for each in score_together([first.series, second.series], board, xs)}
+        first, second = both[first.series], both[second.series]
+    else:  # two scenarios with one metric and axis
+        first, second = (score(each.series, board, each.series.whole_xs) for each in (first, second))
     gap = (first.crossing - second.crossing).estimate
     if first.reaches and second.reaches:
         return Measurement(gap, f"{text.signed(gap.value)} dB {text.span(gap)}")
@@ -89,4 +97,4 @@ def largest(measurements: dict[str, Measurement]) -> Measurement:
     """For a claim about all of several entries: the one that is hardest on an upper limit, with its name."""
     name = max(measurements, key=lambda name: measurements[name].estimate.value)
     ends = [(each.estimate.value, each.estimate.low, each.estimate.high) for each in measurements.values()]
-    return Measurement(Estimate(*map(max, *ends)), f"{name}: {measurements[name].words}")
+    return Measurement(Estimate(*map(max, *ends)), f"{measurements[name].words} ({name})")

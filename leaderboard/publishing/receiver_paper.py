@@ -27,7 +27,7 @@ FIGURE_8 = {
 def _partial_against_rivals(scenario: str) -> Measure:
     def measure(evidence: Evidence) -> Measurement:
         ours, *rivals = evidence.curves(scenario, "partial-finetune", "full-finetune", "feature-extraction")
-        return largest({f"minus {rival.series.entry.name}": decibels_above(ours, rival, 1e-2) for rival in rivals})
+        return largest({f"against {rival.series.entry.name}": decibels_above(ours, rival, 1e-2) for rival in rivals})
 
     return measure
 

@@ -55,7 +55,7 @@ def test_missing_records_and_too_few_seeds_give_no_verdict():
 def test_ratios_cover_the_truth_and_the_largest_is_named():
     ratios = {name: rate_ratio((find(name), 2), (find("base"), 2)) for name in ("near", "far")}
     worst = largest(ratios)
-    assert worst.words.startswith("far: ")
+    assert worst.words.endswith(" (far)")
     assert worst.estimate.low < stats.norm.sf(0.8 / 0.8) / stats.norm.sf(1.5 / 0.8) < worst.estimate.high < 6.5
 
 

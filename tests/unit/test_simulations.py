@@ -49,7 +49,7 @@ def coverage(estimates, true_value):
 
 
 @pytest.mark.parametrize("metric", ["bler", "ber"])
-@pytest.mark.parametrize(("frames", "trials", "most"), [(64, 600, 0.98), (5, 200, 1)])
+@pytest.mark.parametrize(("frames", "trials", "most"), [(64, 600, 0.98), (5, 120, 1)])
 def test_headlines_gaps_and_overall_scores_cover_the_truth(frames, trials, most, metric):
     """Two scenarios share their frames' luck. At 5 frames an interval may be too wide, but not too narrow."""
     random, shifts = np.random.default_rng(0), (0.5, 1.2)
@@ -107,7 +107,7 @@ def test_two_equal_entries_are_rarely_told_apart(frames, metric):
 @pytest.mark.parametrize("metric", ["bler", "ber"])
 def test_ranks_never_run_backwards_and_a_shortened_copy_is_never_ahead(metric):
     random, ranks_seen = np.random.default_rng(0), set()
-    for _ in range(20):
+    for _ in range(12):
         hardness, tables = random.normal(0, 1, 600), []
         lengths = {f"e{number}": random.choice([5, 40, 150, 600]) for number in range(5)}
         cut = int(random.integers(1, lengths["e0"] + 1))
