@@ -113,6 +113,9 @@ def score(series: Series, board: Board, xs: list[float], control: CurveScore | N
 
 
 def _rates(curve: list[Counts], board: Board, control: CurveScore | None) -> Floats:
-    if control:
-        return corrected(curve, control.curve, control.rates, board.axis_is_snr)
-    return resample(curve, board.axis_is_snr)
+    if not control:
+        return resample(curve, board.axis_is_snr)
+    rates = corrected(curve, control.curve, control.rates, board.axis_is_snr)
+    if board.axis_is_snr and curve[-1].rate > board.goal >= rates[-1, 0]:
+        rates[-1, 0] = curve[-1].rate  # no row reaches the target by its correction alone
+    return rates

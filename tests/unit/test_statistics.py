@@ -115,6 +115,13 @@ def test_an_entry_with_few_frames_is_compared_on_those_frames():
     assert alone.snr.value < lucky.find("good").snr.value < lucky.find("short").snr.value
 
 
+def test_no_row_reaches_the_target_by_its_correction_alone():
+    hardness = np.r_[needs(0, 200) + 2.5, needs(1, 4000)]
+    result = standing_of(record(TABLE, "long", waterfall(hardness)), record(TABLE, "short", waterfall(hardness[:200])))
+    assert result.find("short").control is result.find("long")
+    assert [score.reaches for score in result.scores] == [True, False]
+
+
 def test_equal_entries_are_rarely_told_apart():
     false_alarms = 0
     for trial in range(200):
