@@ -114,7 +114,9 @@ def series_of(records: Iterable[Record]) -> list[Series]:
 
 def _why_left_out(seed: Record, row: Series) -> str:
     first = row.records[0]
-    if seed.origin != first.origin or not seed.is_same_entry(first):
+    if seed.origin != first.origin:
+        return "computed elsewhere"
+    if not seed.is_same_entry(first):
         return "from older code"
     if seed.status == "unfinished":
         return "unfinished"

@@ -15,20 +15,12 @@ from benchmark.store.folder import Store
 
 from . import backscatter_paper, flagships, receiver_paper
 from .claims import Claim, Evidence, Result, Setting, Verdict
+from .manifest import HEADLINE_ROWS, stop_options
 from .measures import NotMeasured
 
 ROOT = Path(__file__).parents[2]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "reproduction.md")
 REGION = re.compile(r"(<!-- From the records, by make docs: (\w+) -->\n).*?(<!-- End -->)", re.DOTALL)
-# The claims' rows that `make standard-board` runs past the scenario's own limits.
-TOP_UPS = {
-    ("backscatter-qpsk", "standard", "cmnet-dtl"): " --set max_frames=65536",
-    ("ofdm-cdl-c-to-umi", "standard", "hybrid"): " --set min_frames=24576",
-}
-HEADLINES = {
-    "backscatter-qpsk": ("lrt", "semi-blind", "cmnet-dtl", "svm"),
-    "ofdm-cdl-c-to-umi": ("perfect-csi", "hybrid", "full-finetune", "no-transfer"),
-}
 
 
 def claim_blocks(
@@ -84,7 +76,7 @@ def _command_lines(sources: Sequence[tuple[int, Evidence]]) -> Iterator[str]:
     for number, evidence in sources:
         setting = evidence.setting
         for (scenario, entry), seeds in evidence.asked.items():
-            options = f"--profile {setting.profile}{TOP_UPS.get((scenario, setting.profile, entry), '')}"
+            options = f"--profile {setting.profile}{stop_options(scenario, setting.profile, entry)}"
             options += f" --training-seeds {seeds}" if seeds > 1 else ""
             commands.setdefault((scenario, options), {}).setdefault(entry, set()).add(number)
     lines: dict[str, list[str]] = {}
@@ -101,7 +93,7 @@ def headline_blocks(standings: Sequence[Standing]) -> list[Block]:
     rows = []
     for standing in standings:
         board = standing.board
-        for label in HEADLINES.get(board.scenario, ()) if board.profile == "standard" else ():
+        for label in HEADLINE_ROWS.get(board.scenario, ()) if board.profile == "standard" else ():
             if score := standing.find(label):
                 name = TextCell(board.scenario, link=f"leaderboard/{board.scenario}/README.md")
                 gap = None if score is standing.bound else standing.gap_db(score)
