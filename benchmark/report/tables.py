@@ -1,15 +1,19 @@
 """The tables of a scenario's page."""
 
+from collections import Counter
+
 from ..core.access import Access
 from ..core.declaration import Declaration
 from ..core.task import Metric
 from ..statistics.intervals import Estimate
-from ..statistics.scores import Score, Statistic
+from ..statistics.scores import CurveScore
+from ..statistics.scores import score as score_on
 from ..statistics.series import Series
 from ..statistics.standings import Standing
+from ..statistics.statistic import Statistic
 from ..store.records import Board
 from . import text
-from .document import Cell, Table
+from .document import TextCell, TextTable
 
 STATUS = {
     "unsupported": "not supported",
@@ -25,21 +29,24 @@ def access_of(series: Series, board: Board) -> str:
     return names.get(series.entry.access, series.entry.access.value)
 
 
-def interval_cell(statistic: Statistic | None) -> Cell:
+def interval_cell(statistic: Statistic | None) -> TextCell:
+    """A value over its interval, or an empty cell."""
     if statistic is None:
-        return Cell()
-    return Cell(text.signed(statistic.value), text.span(statistic.estimate), statistic.value)
+        return TextCell()
+    return TextCell(text.signed(statistic.value), text.span(statistic.estimate), statistic.value)
 
 
-def differences_table(board: Board) -> Table:
+def differences_table(board: Board) -> TextTable:
+    """The settings in which source and target domain differ."""
     rows = [
-        [Cell(key), Cell(text.setting(source)), Cell(text.setting(target))] for key, source, target in board.differences
+        [TextCell(key), TextCell(text.setting(source)), TextCell(text.setting(target))]
+        for key, source, target in board.differences
     ]
-    return Table("What differs", ["Setting", "Source", "Target"], rows)
+    return TextTable("What differs", ["Setting", "Source", "Target"], rows)
 
 
-def ranking_table(standing: Standing, matched: Standing | None = None) -> Table:
-    """`matched` is the scenario that tests on this one's source domain."""
+def ranking_table(standing: Standing, matched: Standing | None = None) -> TextTable:
+    """Ranks and headlines. `matched` is the scenario that tests on this one's source domain."""
     board = standing.board
     columns = list(dict.fromkeys(heading for series in standing.series for heading in series.entry.columns))
     headers = [
@@ -55,114 +62,140 @@ def ranking_table(standing: Standing, matched: Standing | None = None) -> Table:
     ]
     all_published = all(series.records[0].origin == "published" for series in standing.series)
     rows = []
-    for score in standing.scores:
-        rank = standing.ranks.get(score.series.label)
-        rows.append(
-            [
-                Cell(str(rank or "ref."), order=rank or 0),
-                *_identity_cells(score.series, board, columns),
-                headline_cell(score) if board.axis_is_snr else Cell(),
-                interval_cell(standing.gap_db(score) if score is not standing.bound else None),
-                interval_cell(_mismatch_cost(score, matched)),
-                interval_cell(score.mean_log),
-                Cell(_notes(score.series, board, all_published)),
+    for each in standing.scores:
+        notes = [*_notes(each.series, board, all_published), *_scoring_notes(each, standing)]
+        rank, numbers = TextCell("-"), [TextCell()] * 4
+        if standing.compares(each):
+            place = standing.ranks.get(each.series.label)
+            rank = TextCell(str(place or "ref."), order=place or 0)
+            numbers = [
+                headline_cell(each) if board.axis_is_snr else TextCell(),
+                interval_cell(standing.gap_db(each) if each is not standing.bound else None),
+                interval_cell(_mismatch_cost(each, matched)),
+                interval_cell(each.mean_log),
             ]
-        )
+        rows.append([rank, *_identity_cells(each.series, board, columns), *numbers, TextCell("; ".join(notes))])
     for series in standing.unscored:
         assert series.problem
         reason = series.problem.message.strip().splitlines()[-1:]
-        note = Cell(": ".join([STATUS[series.problem.status], *reason]))
-        rows.append([Cell("-"), *_identity_cells(series, board, columns), Cell(), Cell(), Cell(), Cell(), note])
+        note = TextCell(": ".join([STATUS[series.problem.status], *reason]))
+        rows.append([TextCell("-"), *_identity_cells(series, board, columns), *[TextCell()] * 4, note])
     access = [access_of(series, board) for series in standing.series]
-    return Table("Ranking", headers, rows, access).without_empty_columns()
+    return TextTable("Ranking", headers, rows, access).without_empty_columns()
 
 
-def _identity_cells(series: Series, board: Board, columns: list[str]) -> list[Cell]:
-    own = [Cell(series.entry.columns.get(heading, "")) for heading in columns]
-    return [Cell(series.label), Cell(access_of(series, board) if series.entry.task else ""), *own]
+def _identity_cells(series: Series, board: Board, columns: list[str]) -> list[TextCell]:
+    own = [TextCell(series.entry.columns.get(heading, "")) for heading in columns]
+    return [TextCell(series.label), TextCell(access_of(series, board) if series.entry.task else ""), *own]
 
 
-def headline_cell(score: Score) -> Cell:
-    xs = score.series.xs
+def headline_cell(score: CurveScore) -> TextCell:
+    """The SNR needed for the target, or what is known of it."""
     if score.snr is None:
-        return Cell("not reached")
+        return TextCell("not reached" if score.curve[-1].rate else f"too few {score.board.wording.sample}s to tell")
     if score.below_sweep:
-        return Cell(f"≤ {text.setting(xs[0])}", order=xs[0])
+        estimate = score.snr.estimate
+        is_certain = estimate.high <= estimate.value
+        return TextCell(f"≤ {text.setting(score.xs[0])}", "" if is_certain else text.span(estimate), score.xs[0])
     return interval_cell(score.snr)
 
 
-def _mismatch_cost(score: Score, matched: Standing | None) -> Statistic | None:
-    """The SNR that the entry needs here, less what the same code needs where it was trained."""
+def _mismatch_cost(score: CurveScore, matched: Standing | None) -> Statistic | None:
+    """The SNR that the entry needs here, minus what the same code needs where it was trained."""
     at_home = matched.find(score.series.label) if matched else None
     if at_home and at_home.series.records[0].is_same_entry(score.series.records[0]):
         return score.snr_above(at_home)
     return None
 
 
-def _notes(series: Series, board: Board, all_published: bool) -> str:
+def _notes(series: Series, board: Board, all_published: bool) -> list[str]:
+    """On where the row's records come from."""
     record = series.records[0]
     # An earlier run with a higher limit may have left more frames.
     limit = record.frame_limit and max(record.frame_limit, *(point.tally.frames for point in record.points))
     notes = [
         record.cost.description,
         f"{len(series.records)} training seeds" if len(series.records) > 1 else "",
+        *(
+            f"{count} further training seed{'s' * (count > 1)} left out: {reason}"
+            for reason, count in Counter(series.left_out).items()
+        ),
         f"limit {limit:,} {board.wording.sample}s" if limit else "",
         f"outside data: {series.entry.outside_data}" if series.entry.outside_data else "",
         record.origin if record.origin != "run" and not all_published else "",
         record.message,
     ]
-    return "; ".join(filter(None, notes))
+    return list(filter(None, notes))
 
 
-def rates_table(standing: Standing, metric: Metric) -> Table:
+def _scoring_notes(row: CurveScore, standing: Standing) -> list[str]:
+    """On what its numbers rest on, where that is not simply its own counts at all points."""
+    series, board = row.series, standing.board
+    notes = [f"corrected by {row.control.series.label}"] if row.control else []
+    if lacking := [x for x in board.xs or standing.xs if x not in series.points]:
+        notes.append(f"not run at {text.points(board, lacking)}")
+    if partial := [x for x in series.xs if x not in series.whole_xs]:
+        notes.append(f"fewer training seeds at {text.points(board, partial)}")
+    if not standing.compares(row):
+        notes.append("too few points to be ranked")
+    if board.axis_is_snr and series.whole_xs != standing.scores[0].xs:
+        own = headline_cell(score_on(series, board, series.whole_xs))
+        notes.append(f"{board.wording.snr} needed on its own points: {own.text} {own.detail}".rstrip())
+    return notes
+
+
+def rates_table(standing: Standing, metric: Metric) -> TextTable:
+    """Points down, rows across. A cell is empty where a row lacks the point."""
     every = [score.series for score in standing.scores]
-    rows = [
-        [Cell(text.setting(x), order=x), *(_rate_cell(series.rates[metric][index]) for series in every)]
-        for index, x in enumerate(every[0].xs)
-    ]
-    return Table(metric.upper(), [text.axis_label(standing.board), *(series.label for series in every)], rows)
+    columns = [series.shown_rates(metric, standing.board.axis_is_snr) for series in every]
+    rows = [[TextCell(text.setting(x), order=x), *(_rate_cell(rates.get(x)) for rates in columns)] for x in standing.xs]
+    return TextTable(metric.upper(), [text.axis_label(standing.board), *(series.label for series in every)], rows)
 
 
-def _rate_cell(rate: Estimate) -> Cell:
-    if not rate.value:
-        return Cell(f"< {text.rate(rate.high)}", order=0)
-    return Cell(text.rate(rate.value), f"[{text.rate(rate.low)}, {text.rate(rate.high)}]", rate.value)
+def _rate_cell(rate: Estimate | None) -> TextCell:
+    if rate is None:
+        return TextCell()
+    return TextCell(text.rate(rate.value), f"[{text.rate(rate.low)}, {text.rate(rate.high)}]", rate.value)
 
 
-def cost_tables(standing: Standing) -> dict[str, Table]:
-    """One for each kind of hardware, so that no column mixes them."""
+def cost_tables(standing: Standing) -> dict[str, TextTable]:
+    """Latency and training cost: a table for each kind of hardware, so that no column mixes them."""
     noun = standing.board.wording.sample
     headers = [
         *("Entry", f"One {noun}, median", "95th percentile", f"{noun.capitalize()}s a second, batched"),
         *(f"Adaptation for each {noun}", "Adaptation, once", "Pre-training"),
         *("Trainable parameters", "All parameters", f"Source {noun}s", f"Target {noun}s"),
     ]
-    tables: dict[str, Table] = {}
+    tables: dict[str, TextTable] = {}
     for score in standing.scores:
         cost, latency = score.series.records[0].cost, score.series.records[0].latency
         if latency:
-            table = tables.setdefault(latency.hardware, Table("Latency and cost", headers, []))
+            table = tables.setdefault(latency.hardware, TextTable("Latency and cost", headers, []))
             times = (latency.adapt_seconds, cost.adapt_seconds, cost.pretrain_seconds)
             counts = (cost.trainable_parameters, cost.parameters, cost.source_frames, cost.target_frames)
             table.rows.append(
                 [
-                    Cell(score.series.label),
-                    *(Cell(text.duration(time), order=time) for time in (latency.median_seconds, latency.p95_seconds)),
-                    Cell(text.significant(latency.frames_per_second), order=latency.frames_per_second),
-                    *(Cell(text.duration(time), order=time) for time in times),
-                    *(Cell(f"{count:,}" if count else "", order=count) for count in counts),
+                    TextCell(score.series.label),
+                    *(
+                        TextCell(text.duration(time), order=time)
+                        for time in (latency.median_seconds, latency.p95_seconds)
+                    ),
+                    TextCell(text.significant(latency.frames_per_second), order=latency.frames_per_second),
+                    *(TextCell(text.duration(time), order=time) for time in times),
+                    *(TextCell(f"{count:,}" if count else "", order=count) for count in counts),
                 ]
             )
             table.access.append(access_of(score.series, standing.board))
     return {hardware: table.without_empty_columns() for hardware, table in tables.items()}
 
 
-def entries_table(every: list[Series]) -> Table:
+def entries_table(every: list[Series]) -> TextTable:
+    """What each entry says of itself."""
     rows = [
-        [Cell(part) for part in (entry.label, entry.summary, entry.author, entry.paper, _code(entry))]
+        [TextCell(part) for part in (entry.label, entry.summary, entry.author, entry.paper, _code(entry))]
         for entry in {series.label: series.entry for series in every}.values()
     ]
-    return Table("Entries", ["Entry", "What it is", "Author", "Paper", "Code"], rows).without_empty_columns()
+    return TextTable("Entries", ["Entry", "What it is", "Author", "Paper", "Code"], rows).without_empty_columns()
 
 
 def _code(entry: Declaration) -> str:

@@ -1,26 +1,44 @@
 """Paired measurements on stored curves, each with its 95% interval."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from benchmark.report import text
-from benchmark.statistics.intervals import Estimate
+from benchmark.statistics.intervals import Estimate, Spread
 from benchmark.statistics.resampling import resample
-from benchmark.statistics.scores import Score, Statistic, score
+from benchmark.statistics.scores import CurveScore, score
+from benchmark.statistics.standings import score_together
+from benchmark.statistics.statistic import Statistic
+
+
+class NotMeasured(Exception):
+    """The records lack what a measure needs. The message, if any, says what."""
 
 
 @dataclass(frozen=True)
 class Measurement:
+    """A result as a verdict reads it, and as a page shows it."""
+
     estimate: Estimate
     words: str
 
 
-def decibels_above(first: Score, second: Score, level: float) -> Measurement:
-    """The SNR that `first` needs for the error rate `level`, less what `second` needs."""
-    first, second = (score(each.series, each.board.model_copy(update={"goal": level})) for each in (first, second))
-    first, second = first.paired_with(second)
+def decibels_above(first: CurveScore, second: CurveScore, level: float) -> Measurement:
+    """The SNR that `first` needs for the error rate `level`, minus what `second` needs.
+
+    It rests on these two rows alone, so that no verdict changes when a table gains a row.
+    """
+    board = first.board.model_copy(update={"goal": level})
+    if first.board == second.board:
+        xs = [x for x in first.series.whole_xs if x in second.series.whole_xs]
+        if not xs:
+            raise NotMeasured("no point in common")
+        both = {each.series: each for each in score_together([first.series, second.series], board, xs)}
+        first, second = both[first.series], both[second.series]
+    else:  # two scenarios with one metric and axis
+        first, second = (score(each.series, board, each.series.whole_xs) for each in (first, second))
     gap = (first.crossing - second.crossing).estimate
     if first.reaches and second.reaches:
         return Measurement(gap, f"{text.signed(gap.value)} dB {text.span(gap)}")
@@ -31,37 +49,47 @@ def decibels_above(first: Score, second: Score, level: float) -> Measurement:
     return Measurement(gap, "; ".join([*bounds, f"not reached by {missing}"]))
 
 
-def rate_at(curve: Score, x: float) -> Measurement:
-    rate = curve.series.rates[curve.board.metric][curve.series.xs.index(x)]
+def _place(curve: CurveScore, x: float) -> int:
+    if x not in curve.series.whole_xs:
+        raise NotMeasured(f"{curve.series.label} lacks {text.points(curve.board, [x])}")
+    return curve.series.xs.index(x)
+
+
+def rate_at(curve: CurveScore, x: float) -> Measurement:
+    """The error rate at one point."""
+    rate = curve.series.rates[curve.board.metric][_place(curve, x)]
     return Measurement(rate, f"{text.rate(rate.value)} [{text.rate(rate.low)}, {text.rate(rate.high)}]")
 
 
-def log_rates(*points: tuple[Score, float]) -> list[Statistic]:
+def log_rates(*points: tuple[CurveScore, float]) -> list[Statistic]:
     """The log10 error rate of each (curve, x), on the frames that all of them met."""
-    places = [(curve, curve.series.xs.index(x)) for curve, x in points]
-    shared = min(curve.series.counts["bler"][place].frames for curve, place in places)
+    shared = min(curve.series.counts["bler"][_place(curve, x)].frames for curve, x in points)
     found = []
-    for curve, place in places:
-        series, metric = replace(curve.series, first_frames=shared), curve.board.metric
+    for curve, x in points:
+        series, metric = curve.series, curve.board.metric
         pooled, *seeds = (
-            np.log10(resample(counts)[place]) for counts in (series.counts[metric], *series.counts_by_seed(metric))
+            np.log10(resample([counts.first(shared)], falling=False)[0])
+            for counts in (*series.curve(metric, [x]), *series.counts_by_seed(metric, x))
         )
-        found.append(Statistic(pooled, ([float(seed[0]) for seed in seeds],) if seeds else ()))
+        found.append(Statistic(pooled, Spread.of_mean([seed[0] for seed in seeds])))
     return found
 
 
 def factor(log_ratio: Statistic) -> Measurement:
+    """A ratio, from its log10."""
     logs = log_ratio.estimate
     ratio = Estimate(10**logs.value, 10**logs.low, 10**logs.high)
     return Measurement(ratio, f"{ratio.value:.3g} [{ratio.low:.3g}, {ratio.high:.3g}]")
 
 
-def rate_ratio(above: tuple[Score, float], below: tuple[Score, float]) -> Measurement:
+def rate_ratio(above: tuple[CurveScore, float], below: tuple[CurveScore, float]) -> Measurement:
+    """Of the error rates of two (curve, x)."""
     first, second = log_rates(above, below)
     return factor(first - second)
 
 
 def exactly(value: float, words: str) -> Measurement:
+    """A result without an interval."""
     return Measurement(Estimate(value, value, value), words)
 
 
@@ -69,4 +97,4 @@ def largest(measurements: dict[str, Measurement]) -> Measurement:
     """For a claim about all of several entries: the one that is hardest on an upper limit, with its name."""
     name = max(measurements, key=lambda name: measurements[name].estimate.value)
     ends = [(each.estimate.value, each.estimate.low, each.estimate.high) for each in measurements.values()]
-    return Measurement(Estimate(*map(max, *ends)), f"{name}: {measurements[name].words}")
+    return Measurement(Estimate(*map(max, *ends)), f"{measurements[name].words} ({name})")
