@@ -102,7 +102,9 @@ class Row:
         return [(cell, points[at.x]) for at, cell in zip(self.conditions, self.cells, strict=True) if at.x in points]
 
     def _resume(self, stored: Record) -> None:
-        kept: dict[str, Any] = {"cost": stored.cost, "latency": stored.latency, "inputs": stored.inputs}
+        kept: dict[str, Any] = {"cost": stored.cost, "inputs": stored.inputs}
+        if stored.latency and self.cells and stored.latency.x == self.conditions[self.middle].x:
+            kept["latency"] = stored.latency
         if stored.origin == "published":
             if not (self.record.continues(stored) or self._is_covered_by(stored)):
                 return  # counts from two kinds of hardware never share a record

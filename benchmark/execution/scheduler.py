@@ -70,7 +70,8 @@ class Scheduler:
             if isinstance(outcome, Failure):
                 row.known_failure = Failure("failed", f"on a single frame, while it was timed: {outcome.message}")
             else:
-                row.record = row.record.model_copy(update={"latency": outcome})
+                latency = outcome.model_copy(update={"x": row.conditions[row.middle].x})
+                row.record = row.record.model_copy(update={"latency": latency})
 
     def _start_one(self) -> bool:
         """Training is long, so it starts ahead of scoring, in as many scenarios as there are workers."""

@@ -122,8 +122,7 @@ def _results(standing: Standing, matched: Standing | None) -> Iterator[Block]:
     for metric in ("ber", "bler"):
         yield Heading(3, metric.upper())
         yield tables.rates_table(standing, metric)
-    xs = standing.xs
     for hardware, table in tables.cost_tables(standing).items():
         yield Heading(3, f"Latency and cost on {hardware}")
         yield table
-        yield Paragraph(f"Taken at {board.axis} = {text.setting(xs[len(xs) // 2])}, without link and channel decoder.")
+        yield Paragraph("These times leave out the link and the channel decoder.")

@@ -165,6 +165,7 @@ def cost_tables(standing: Standing) -> dict[str, TextTable]:
         *("Entry", f"One {noun}, median", "95th percentile", f"{noun.capitalize()}s a second, batched"),
         *(f"Adaptation for each {noun}", "Adaptation, once", "Pre-training"),
         *("Trainable parameters", "All parameters", f"Source {noun}s", f"Target {noun}s"),
+        f"Taken at {text.axis_label(standing.board)}",
     ]
     tables: dict[str, TextTable] = {}
     for score in standing.scores:
@@ -183,6 +184,7 @@ def cost_tables(standing: Standing) -> dict[str, TextTable]:
                     TextCell(text.significant(latency.frames_per_second), order=latency.frames_per_second),
                     *(TextCell(text.duration(time), order=time) for time in times),
                     *(TextCell(f"{count:,}" if count else "", order=count) for count in counts),
+                    TextCell("" if latency.x is None else text.setting(latency.x), order=latency.x),
                 ]
             )
             table.access.append(access_of(score.series, standing.board))

@@ -25,4 +25,5 @@ def migrate(content: dict[str, Any]) -> dict[str, Any]:
     own_files = parameters.get("weights") or parameters.get("backbone", "auto") not in ("auto", "compact", "paper")
     entry["built_in"] = entry["name"] in f"{DETECTORS} {RECEIVERS}".split() and not own_files
     points = [point | {"finished": content["status"] == "complete"} for point in content["points"]]
-    return content | {"entry": entry, "points": points}
+    latency = content["latency"] and content["latency"] | {"x": points[len(points) // 2]["x"] if points else None}
+    return content | {"entry": entry, "points": points, "latency": latency}

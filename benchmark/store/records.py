@@ -130,6 +130,8 @@ class Latency(Part):
     """In whole batches, with adaptation."""
     adapt_seconds: float | None
     """For one sample, where an entry adapts to each."""
+    x: float | None = None
+    """The point at which it and the record's cost were taken."""
 
 
 class Point(Part):
@@ -214,4 +216,6 @@ class Record(Stored):
         update: dict[str, Any] = {"points": [points[x] for x in sorted(points)]}
         if other.status == "complete" and not self.is_finished:
             update |= {"status": "complete", "message": ""}
-        return self.model_copy(update=update | {"latency": self.latency or other.latency})
+        if other.latency and not self.latency:
+            update |= {"latency": other.latency, "cost": other.cost}
+        return self.model_copy(update=update)

@@ -321,6 +321,12 @@ def test_points_accumulate_in_one_table():
     ]
 
 
+def test_latency_is_taken_again_when_the_middle_of_the_sweep_moves():
+    for antennas in ([2, 4], [2, 4, 16, 32]):
+        run("backscatter-antennas", "lrt", {"antennas": antennas, "max_frames": 4})
+        assert Record.read(next(Path("results").rglob("lrt.json"))).latency.x == antennas[len(antennas) // 2]
+
+
 def test_in_the_published_folder_a_row_is_known_by_its_version(monkeypatch):
     monkeypatch.setattr("benchmark.api.run.is_published", lambda store: True)
     honest = counts(quick("lrt"))
