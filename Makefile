@@ -42,7 +42,7 @@ minimum: .venv-minimum/ready
 .venv-minimum/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --clear .venv-minimum
 	$(PYTHON) tests/minimum.py pins > .venv-minimum/pins.txt
-	.venv-minimum/bin/pip install --quiet --constraint .venv-minimum/pins.txt --editable '.[cluster,sigmf]'
+	.venv-minimum/bin/pip install --quiet --constraint .venv-minimum/pins.txt --editable '.[cluster]'
 	touch $@
 
 .venv/ready: pyproject.toml constraints.txt
