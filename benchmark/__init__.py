@@ -49,7 +49,7 @@ _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)
 
 if not os.access(__path__[0], os.W_OK):
-    from .core.files import make_room_for_compiled_code
+    from .core.scratch import make_room_for_compiled_code
 
     make_room_for_compiled_code()
 

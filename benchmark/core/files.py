@@ -1,21 +1,15 @@
 """Reading users' files, and writing ours so that a reader, or a crash, never meets half of one."""
 
-import atexit
 import os
 import re
-import shutil
-import tempfile
 import uuid
-from functools import cache
 from importlib import resources
 from pathlib import Path
-
-import platformdirs
 
 from .errors import BadInput
 from .hashing import digest
 
-MIRROR_VARIABLE, SCRATCH_VARIABLE = "BENCHMARK_MIRROR", "BENCHMARK_SCRATCH"
+MIRROR_VARIABLE = "BENCHMARK_MIRROR"
 # How often counts and training checkpoints are written, and so about how much work a crash can cost.
 SAVE_SECONDS = float(os.environ.get("BENCHMARK_SAVE_SECONDS", "3"))
 
@@ -83,29 +77,3 @@ def folder_name(scenario: str) -> str:
 def package_folder(package: str) -> Path:
     """Where an importable package lies."""
     return Path(str(resources.files(package)))
-
-
-def is_writable(folder: Path) -> bool:
-    """Whether `folder` exists or can be made, and takes new files."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return False
-    return True
-
-
-@cache
-def scratch_folder() -> Path:
-    """A private folder that lasts as long as the driver, in the place of a cache that cannot be written."""
-    if SCRATCH_VARIABLE in os.environ:
-        return Path(os.environ[SCRATCH_VARIABLE])
-    folder = tempfile.mkdtemp(prefix="mismatch-bench-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
-
-
-def make_room_for_compiled_code() -> None:
-    """Numba keeps it beside the source or in the user's cache, and refuses to compile if it can write to neither."""
-    if "NUMBA_CACHE_DIR" not in os.environ and not is_writable(Path(platformdirs.user_cache_dir("numba"))):
-        os.environ["NUMBA_CACHE_DIR"] = str(scratch_folder())

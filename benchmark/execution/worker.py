@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import psutil
 
-from ..core.files import SCRATCH_VARIABLE, scratch_folder
+from ..core.scratch import SCRATCH_VARIABLE, scratch_folder
 from ..evaluation.jobs import Crash, Job, Notice, Trained
 
 WATCH_SECONDS = 0.2

@@ -21,8 +21,9 @@ from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ..core.copying import copy_sharing, pickled
-from ..core.files import is_writable, scratch_folder, write_atomically
+from ..core.files import write_atomically
 from ..core.hashing import digest
+from ..core.scratch import is_writable, scratch_folder
 from .session import Session
 from .weights import tensors_hash
 

@@ -9,6 +9,8 @@ partial-finetune perfect-csi scratch scratch-full self-training learned-estimato
 
 
 class OfdmTrain(TrainWithBudget):
+    """The keys of [train] for this task."""
+
     ebno_db: SnrRange | None = None
     """The range of training Eb/N0. Left out, it is the `ebno_db` that the domain states, or else -5 to 10."""
 
