@@ -45,6 +45,12 @@ class TrainingData(Generic[BatchType]):
         self.frames_used = 0
         self._task, self._content, self._stream, self._access, self._metered = task, content, stream, access, metered
 
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """The scenario keys that shape these frames, defaults included. The SNR key holds the range [low, high]."""
+        domain = self._content.domain
+        return domain.effective() | {domain.snr_key: list(self._content.snr_db)}
+
     @cached_property
     def _link_batch(self) -> Callable[[Domain, int], Batch]:
         return lru_cache(maxsize=24)(self._simulate)
