@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 # The subcarriers that each of the compact network's channel estimates is averaged over.
 SMOOTHING_WIDTHS = (3, 9, 27)
@@ -20,7 +21,8 @@ class ResidualBlock(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         hidden = inputs
         for norm, convolution in zip(self.norms, self.convolutions, strict=True):
-            hidden = convolution(norm(hidden).relu_())
+            # Not in place: on the view that `normalised` returns, that makes the gradient many times slower.
+            hidden = convolution(norm(hidden).relu())
         return inputs + hidden
 
 
@@ -40,6 +42,29 @@ def compact_block(channels: int, dilation: tuple[int, int] = (1, 1)) -> Residual
     return ResidualBlock([GridNorm(channels) for _ in range(2)], channels, dilation)
 
 
+def normalised(planes: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    """Layer normalisation of each grid of `planes` [B, C, S, K], with a `gain` and a `bias` of [C, S, K or 1].
+
+    It works in the channels-last order that the convolutions are fastest in, and so moves no data.
+    """
+    values = planes.movedim(1, -1)
+    shape = values.shape[1:]
+    gain, bias = (each.movedim(0, -1).expand(shape) for each in (gain, bias))
+    return functional.layer_norm(values, shape, gain, bias).movedim(-1, 1)
+
+
+class PositionNorm(nn.LayerNorm):
+    """The paper's layer normalisation, with a gain and a bias [C, S, K] for each channel and position."""
+
+    def __init__(self, channels: int, grid: tuple[int, int]) -> None:
+        super().__init__([channels, *grid])
+        self.weight = nn.Parameter(torch.ones(*grid, channels).movedim(-1, 0))
+        self.bias = nn.Parameter(torch.zeros(*grid, channels).movedim(-1, 0))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return normalised(input, self.weight, self.bias)
+
+
 class PaperResNet(nn.Module):
     """The network of Uyoata and Adeogun, "On Transfer Learning for a Fully Convolutional Deep Neural SIMO Receiver".
 
@@ -56,10 +81,11 @@ class PaperResNet(nn.Module):
         self.head = nn.Conv2d(self.CHANNELS, bits_per_symbol, 3, padding=1)
 
     def new_block(self) -> ResidualBlock:
-        return ResidualBlock([nn.LayerNorm([self.CHANNELS, *self.grid]) for _ in range(2)], self.CHANNELS)
+        block = ResidualBlock([PositionNorm(self.CHANNELS, self.grid) for _ in range(2)], self.CHANNELS)
+        return block.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, y: Tensor, noise_variance: Tensor, pilots: Tensor) -> Tensor:
-        return self.head(self.blocks(self.stem(_planes(y, noise_variance))))
+        return self.head(self.blocks(self.stem(input_planes(y, noise_variance))))
 
 
 class CompactResNet(nn.Module):
@@ -76,13 +102,14 @@ class CompactResNet(nn.Module):
 
     def forward(self, y: Tensor, noise_variance: Tensor, pilots: Tensor) -> Tensor:
         estimates = [smoothed_estimate(y, pilots, width) for width in SMOOTHING_WIDTHS]
-        planes = _planes(torch.cat([y, *estimates, *(y * each.conj() for each in estimates)], 1), noise_variance)
-        return self.head(self.blocks(self.stem(planes.contiguous(memory_format=torch.channels_last))))
+        planes = input_planes(torch.cat([y, *estimates, *(y * each.conj() for each in estimates)], 1), noise_variance)
+        return self.head(self.blocks(self.stem(planes)))
 
 
-def _planes(signals: Tensor, noise_variance: Tensor) -> Tensor:
+def input_planes(signals: Tensor, noise_variance: Tensor) -> Tensor:
+    """[B, 2 N + 1, S, K], channels last: the parts of complex `signals` [B, N, S, K], and log10 of the noise."""
     level = noise_variance.log10()[:, None, None, None].expand(-1, 1, *signals.shape[2:])
-    return torch.cat([signals.real, signals.imag, level], 1)
+    return torch.cat([signals.real, signals.imag, level], 1).contiguous(memory_format=torch.channels_last)
 
 
 def smoothed_estimate(y: Tensor, pilots: Tensor, width: int = 9) -> Tensor:

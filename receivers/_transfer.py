@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,13 @@ from torch.nn import functional
 
 from benchmark import BadInput, Grids, NotSupported, Receiver, TrainingData, fit
 
+from ._cpu_pretraining import pretrained_on_cpu
+from ._muon import Muon
 from ._own_backbone import CHECKED_GRIDS, build_own, load_weights, source_verdict
+from ._precision import mixed_precision
 from ._resnet import CompactResNet, PaperResNet
+from ._tied_resnet import TiedResNet
+from .weights import shipped_model
 
 # Grids that go through a network at once on a CPU; more would leave the cache.
 CPU_CHUNK = 4
@@ -29,12 +35,16 @@ class Recipe:
     target_epochs: int
     fewest_steps: int
     """A small budget is repeated until it makes this many steps."""
+    muon_ratio: float | None = None
+    """If set, Muon trains the hidden convolutions, at this multiple of the learning rate."""
 
 
 RECIPES = {
     "paper": Recipe(batch_size=128, learning_rate=1e-3, decay=False, target_epochs=1, fewest_steps=1),
     "compact": Recipe(batch_size=4, learning_rate=6e-3, decay=True, target_epochs=2, fewest_steps=200),
 }
+# For the paper's network outside the `paper` profile, whose sizes are a hundredth of the authors' or less.
+CPU_RECIPE = Recipe(batch_size=4, learning_rate=1e-3, decay=True, target_epochs=1, fewest_steps=50, muon_ratio=5.0)
 OWN_RECIPE = Recipe(batch_size=4, learning_rate=1e-3, decay=True, target_epochs=2, fewest_steps=200)
 NETWORKS = {"paper": PaperResNet, "compact": CompactResNet}
 
@@ -56,7 +66,10 @@ class GridDemapper(nn.Module):
         self.register_buffer("positions", grids.data_mask.flatten().nonzero()[:, 0])
 
     def forward(self, y: Tensor, noise_variance: Tensor) -> Tensor:
-        planes = self.network(y, noise_variance, *([self.pilots] if self.takes_pilots else [])).float()
+        # A GPU scores in float32, which is fast enough there.
+        mixed = isinstance(self.network, PaperResNet) and (self.network.training or not y.is_cuda)
+        with mixed_precision(y.device) if mixed else contextlib.nullcontext():
+            planes = self.network(y, noise_variance, *([self.pilots] if self.takes_pilots else [])).float()
         if planes.ndim != 4 or planes.shape[2:] != y.shape[2:]:
             raise BadInput(f"backbone: it returned {list(planes.shape)}. Return [B, bits, symbols, subcarriers].")
         planes = functional.pad(planes, (0, 0, 0, 0, 0, self.bits_per_symbol - planes.shape[1]))
@@ -64,9 +77,7 @@ class GridDemapper(nn.Module):
 
 
 def llr_of(network: nn.Module, grids: Grids) -> Tensor:
-    mixed_precision = network.training and grids.y.is_cuda and isinstance(network, PaperResNet)
-    with torch.autocast("cuda", torch.bfloat16) if mixed_precision else contextlib.nullcontext():
-        return GridDemapper(network, grids)(grids.y, grids.noise_variance)
+    return GridDemapper(network, grids)(grids.y, grids.noise_variance)
 
 
 def bit_loss(network: nn.Module, grids: Grids) -> Tensor:
@@ -81,9 +92,23 @@ def keep_frozen_statistics(network: nn.Module) -> None:
             module.eval()
 
 
-def learn(network: nn.Module, data: TrainingData[Grids], size: int, epochs: int, rate: float, decay: bool) -> None:
+def learn(network: nn.Module, data: TrainingData[Grids], **settings: Any) -> None:
     keep_frozen_statistics(network)
-    fit(network, bit_loss, data.batches(size, epochs), rate, decay=decay)
+    minimise(bit_loss, network, data, **settings)
+
+
+def minimise(
+    loss: Callable[[nn.Module, Grids], Tensor],
+    network: nn.Module,
+    data: TrainingData[Grids],
+    size: int,
+    epochs: int,
+    rate: float,
+    decay: bool,
+    muon_ratio: float | None,
+) -> None:
+    optimiser = partial(Muon, ratio=muon_ratio) if muon_ratio else None
+    fit(network, loss, data.batches(size, epochs), rate, decay=decay, optimiser=optimiser)
 
 
 @dataclass
@@ -97,23 +122,42 @@ class NeuralReceiver(Receiver):
         if self.backbone not in ("auto", *NETWORKS) and not Path(self.backbone).is_file():
             raise BadInput(f"backbone: '{self.backbone}' is unknown. Use paper, compact, or the path of a Python file.")
 
-    def build(self, data: TrainingData[Grids]) -> None:
-        """Make an untrained `network` for these grids."""
+    def choose_recipe(self, data: TrainingData[Grids]) -> None:
+        """Settle the backbone and its recipe, and note the grids that it is for."""
         if self.backbone == "auto":
             self.backbone = "paper" if data.profile == "paper" else "compact"
-        self.recipe = RECIPES.get(self.backbone, OWN_RECIPE)
+        self.cpu_recipe = self.backbone == "paper" and data.profile != "paper"
+        self.recipe = CPU_RECIPE if self.cpu_recipe else RECIPES.get(self.backbone, OWN_RECIPE)
+        _, self.antennas, _, self.subcarriers = data.draw(1).y.shape
+
+    def build(self, data: TrainingData[Grids]) -> None:
+        """Make an untrained `network` for these grids."""
+        self.choose_recipe(data)
         grids = data.draw(1)
-        _, self.antennas, symbols, self.subcarriers = grids.y.shape
-        make = NETWORKS.get(self.backbone) or partial(build_own, self.backbone)
-        self.network: nn.Module = make(self.antennas, (symbols, self.subcarriers), grids.bits_per_symbol)
+        if self.cpu_recipe:
+            self.network: nn.Module = TiedResNet(grids).untied()
+        else:
+            make = NETWORKS.get(self.backbone) or partial(build_own, self.backbone)
+            self.network = make(self.antennas, (grids.y.shape[2], self.subcarriers), grids.bits_per_symbol)
 
     def train_in_full(self, data: TrainingData[Grids]) -> None:
         """One pass over the source-sized `data`, from random weights."""
-        self.build(data)
-        data.train(self.network, learn, **self.settings(epochs=1, rate=self.recipe.learning_rate))
+        self.choose_recipe(data)
+        if self.cpu_recipe:
+            self.network = pretrained_on_cpu(data).untied().eval()
+        else:
+            self.build(data)
+            data.train(self.network, learn, **self.settings(epochs=1, rate=self.recipe.learning_rate))
 
     def settings(self, epochs: int, rate: float) -> dict[str, Any]:
-        return {"size": self.recipe.batch_size, "epochs": epochs, "rate": rate, "decay": self.recipe.decay}
+        recipe = self.recipe
+        return {
+            "size": recipe.batch_size,
+            "epochs": epochs,
+            "rate": rate,
+            "decay": recipe.decay,
+            "muon_ratio": recipe.muon_ratio,
+        }
 
     def check_fits(self, grids: Grids) -> None:
         _, antennas, _, subcarriers = grids.y.shape
@@ -129,9 +173,13 @@ class NeuralReceiver(Receiver):
 
     def standalone(self, grids: Grids) -> nn.Module:
         self.check_fits(grids)
+        for parameter in self.network.parameters():
+            parameter.data = parameter.data.contiguous()  # torch.export warns of any other order in memory
         return GridDemapper(self.network, grids)
 
     def describe(self) -> str:
+        if self.cpu_recipe:
+            return "paper ResNet, CPU recipe"
         return f"{self.backbone} ResNet" if self.backbone in NETWORKS else f"backbone {Path(self.backbone).name}"
 
 
@@ -141,25 +189,38 @@ class Pretrained(NeuralReceiver):
 
     weights: str | None = None
     """A safetensors file of the backbone's `state_dict`, in the place of pre-training."""
+    afresh: bool = False
+    """Pre-train even where the package has weights for the source."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.weights and not Path(self.weights).is_file():
             raise BadInput(f"weights: there is no file {self.weights}. Check the path.")
+        if self.weights and self.afresh:
+            raise BadInput("afresh: it asks for pre-training, and weights replaces it. Keep one of them.")
 
     def pretrain(self, source: TrainingData[Grids]) -> None:
-        if not self.weights:
+        self.choose_recipe(source)
+        self.origin = ""
+        if self.weights:
+            self.start_from_file(self.weights, source)
+        elif self.cpu_recipe and not self.afresh and (shipped := shipped_model(source)):
+            tied, grids = shipped
+            self.network = tied.untied().to(source.device).eval()
+            self.origin = f"; shipped weights, from {grids:,} grids"
+        else:
             self.train_in_full(source)
-            return
+
+    def start_from_file(self, file: str, source: TrainingData[Grids]) -> None:
         self.build(source)
-        load_weights(self.network, self.weights)
+        load_weights(self.network, file)
         self.network.to(source.device).eval()
         grids = source.draw(CHECKED_GRIDS)
         with torch.no_grad():
-            self.verdict = source_verdict(self.weights, grids, self.receive(grids))
+            self.origin = f"; own weights, {source_verdict(file, grids, self.receive(grids))}"
 
     def describe(self) -> str:
-        return super().describe() + (f"; own weights, {self.verdict}" if self.weights else "")
+        return super().describe() + self.origin
 
 
 @dataclass

@@ -5,15 +5,16 @@ source model decodes nothing, as under a new modulation.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark import Access, Grids, TrainingData, combine_and_demap, fit
+from benchmark import Access, Grids, TrainingData, combine_and_demap
 
 from ._resnet import smoothed_estimate
-from ._transfer import llr_of
+from ._transfer import llr_of, minimise
 from .full_finetune import FullFinetune
 
 
@@ -28,10 +29,8 @@ def decoded_bit_loss(network: nn.Module, grids: Grids) -> Tensor:
     return (losses * (own.valid | textbook.valid)).mean()
 
 
-def learn_unlabelled(
-    network: nn.Module, data: TrainingData[Grids], size: int, epochs: int, rate: float, decay: bool
-) -> None:
-    fit(network, decoded_bit_loss, data.batches(size, epochs), rate, decay=decay)
+def learn_unlabelled(network: nn.Module, data: TrainingData[Grids], **settings: Any) -> None:
+    minimise(decoded_bit_loss, network, data, **settings)
 
 
 @dataclass
