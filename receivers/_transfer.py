@@ -37,6 +37,8 @@ class Recipe:
     """A small budget is repeated until it makes this many steps."""
     muon_ratio: float | None = None
     """If set, Muon trains the hidden convolutions, at this multiple of the learning rate."""
+    full_rate_frames: int = 1
+    """A smaller budget lowers the learning rate in proportion, or the network would learn it by heart."""
 
 
 RECIPES = {
@@ -44,7 +46,9 @@ RECIPES = {
     "compact": Recipe(batch_size=4, learning_rate=6e-3, decay=True, target_epochs=2, fewest_steps=200),
 }
 # For the paper's network outside the `paper` profile, whose sizes are a hundredth of the authors' or less.
-CPU_RECIPE = Recipe(batch_size=4, learning_rate=1e-3, decay=True, target_epochs=1, fewest_steps=50, muon_ratio=5.0)
+CPU_RECIPE = Recipe(
+    batch_size=4, learning_rate=2e-3, decay=True, target_epochs=1, fewest_steps=50, muon_ratio=5.0, full_rate_frames=100
+)
 OWN_RECIPE = Recipe(batch_size=4, learning_rate=1e-3, decay=True, target_epochs=2, fewest_steps=200)
 NETWORKS = {"paper": PaperResNet, "compact": CompactResNet}
 
@@ -243,5 +247,6 @@ class OnBudget(NeuralReceiver):
         epochs = max(
             recipe.target_epochs, math.ceil(recipe.fewest_steps / math.ceil(target.frames / recipe.batch_size))
         )
-        settings = self.settings(self.epochs or epochs, self.learning_rate or recipe.learning_rate)
+        rate = recipe.learning_rate * min(1, target.frames / recipe.full_rate_frames)
+        settings = self.settings(self.epochs or epochs, self.learning_rate or rate)
         target.train(self.network, self.training, **settings)
