@@ -20,8 +20,8 @@ from ._muon import Muon
 from ._own_backbone import CHECKED_GRIDS, build_own, load_weights, source_verdict
 from ._precision import mixed_precision
 from ._resnet import CompactResNet, PaperResNet
+from ._shipped import shipped_model
 from ._tied_resnet import TiedResNet
-from .weights import shipped_model
 
 # Grids that go through a network at once on a CPU; more would leave the cache.
 CPU_CHUNK = 4

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
-from benchmark.receivers import _cpu_pretraining, _precision, weights
+from benchmark.receivers import _cpu_pretraining, _precision, _shipped
 from benchmark.receivers._muon import Muon, orthogonalised
 from benchmark.receivers._resnet import PaperResNet, PositionNorm
 from benchmark.receivers._tied_resnet import TiedResNet
@@ -144,7 +144,7 @@ def test_pretraining_resumes_to_the_same_weights(monkeypatch):
 
 def test_the_shipped_weights_serve_every_seed_and_scenario_with_their_source(no_pretraining):
     assert {profile: TASKS["ofdm"].profiles[profile].source_frames for profile in ("quick", "standard")} == (
-        weights.SERVED_FRAMES
+        _shipped.SERVED_FRAMES
     )
     first = benchmark.train(SOURCE_MODEL, "ofdm-cdl-c")
     for scenario, seed in (("ofdm-cdl-c-to-umi", 1), ("ofdm-qpsk-to-64qam", 2), ("ofdm-30-to-120-khz", 0)):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 from benchmark.receivers._cpu_pretraining import pretrained_on_cpu  # type: ignore[import-not-found]
-from benchmark.receivers.weights import save_model  # type: ignore[import-not-found]
+from benchmark.receivers._shipped import save_model  # type: ignore[import-not-found]
 from torch import Tensor
 
 import benchmark
