@@ -79,7 +79,9 @@ def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
             seed_everything(derive_seed(job.seed, "start of training"))
             started = time.process_time() + session.saved_seconds
             getattr(entry, method)(data)
-            frames[role], seconds[role] = data.frames_used, time.process_time() + session.saved_seconds - started
+            frames[role] = data.frames_used
+            if data.is_timed:
+                seconds[role] = time.process_time() + session.saved_seconds - started
             provenance.earlier_data.append(getattr(job, role).identity())
         description = str(entry.describe())
     state = scope.state()

@@ -42,7 +42,14 @@ class TrainingData(Generic[BatchType]):
         self.device = device
         """Where the frames that are drawn lie."""
         self.frames_used = 0
+        self.is_timed = True
         self._task, self._content, self._stream, self._access, self._metered = task, content, stream, access, metered
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """The scenario keys that shape these frames, defaults included. The SNR key holds the range [low, high]."""
+        domain = self._content.domain
+        return domain.effective() | {domain.snr_key: list(self._content.snr_db)}
 
     @cached_property
     def _link_batch(self) -> Callable[[Domain, int], Batch]:
@@ -80,6 +87,10 @@ class TrainingData(Generic[BatchType]):
     def batches(self, size: int, epochs: int = 1, frames: int | None = None) -> Sequence[BatchType]:
         """`epochs` passes over the first `frames` frames (by default all), `size` at a time, for `fit`."""
         return _Batches(self, size, epochs, self.frames if frames is None else frames)
+
+    def trained_elsewhere(self, frames: int) -> None:
+        """Declare that loaded weights were trained on `frames` of this data. The board counts them, and gives no time."""
+        self.frames_used, self.is_timed = max(self.frames_used, frames), False
 
     def train(self, network: Network, recipe: Callable[..., None], **settings: Any) -> Network:
         """Call `recipe(network, self, **settings)`, or load the weights that this call of this entry gave before.

@@ -1,0 +1,1 @@
+"""Weights that come with the package, and the command that makes them."""
