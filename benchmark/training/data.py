@@ -89,7 +89,7 @@ class TrainingData(Generic[BatchType]):
         return _Batches(self, size, epochs, self.frames if frames is None else frames)
 
     def trained_elsewhere(self, frames: int) -> None:
-        """Declare that loaded weights were trained on `frames` of this data. The board counts them, and gives no time."""
+        """Declare that loaded weights were trained on `frames` of this data. The board then gives no training time."""
         self.frames_used, self.is_timed = max(self.frames_used, frames), False
 
     def train(self, network: Network, recipe: Callable[..., None], **settings: Any) -> Network:
