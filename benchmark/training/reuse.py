@@ -69,7 +69,7 @@ def _key(training: Training, session: Session) -> str:
     classes = {base for module in network.modules() for base in type(module).__mro__}
     members = [training.recipe, *(member for cls in classes for member in vars(cls).values())]
     functions = [each for each in members if inspect.isfunction(each) and not each.__module__.startswith("torch.")]
-    files = {Path(function.__code__.co_filename) for function in functions}
+    files = {Path(inspect.getfile(inspect.unwrap(function))) for function in functions}
     options = [
         {name: repr(value) for name, value in vars(module).items() if name[0] != "_" and name != "training"}
         for module in network.modules()

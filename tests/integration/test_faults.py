@@ -17,7 +17,7 @@ from support import COMMAND, SMALL, command, counts, detector, process, run, wri
 
 from benchmark import BadInput
 
-# `KILLS=20 pytest tests/test_faults.py -k sigkill` is the long version.
+# `KILLS=20 pytest tests/integration/test_faults.py -k sigkill` is the long version.
 KILLS = int(os.environ.get("KILLS", "2"))
 LEARNER = """
 import time
@@ -159,7 +159,7 @@ def test_two_runs_share_a_folder_and_a_cache(undisturbed):
         assert finish("out") == undisturbed[0]
         assert other.wait(timeout=300) == 0
     assert counts(pd.read_csv("out/backscatter-qpsk/results.csv")) == undisturbed[0]
-    assert work("t") == undisturbed[1]
+    assert work("t") - undisturbed[1] in (0, 1)  # the run that finds the weights checks them with one step
 
 
 def test_a_full_disk_stops_the_run_and_damages_nothing():

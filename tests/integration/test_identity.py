@@ -125,6 +125,17 @@ def test_a_network_that_holds_a_function_finds_its_weights_in_another_process_an
     assert (trainings(), len(list(Path("cache").rglob("*.safetensors")))) == (1, 1)
 
 
+def test_a_decorated_method_counts_as_its_own_file_and_not_as_torch(monkeypatch):
+    hashed = set()
+    monkeypatch.setattr("benchmark.evaluation.preparing.read_sources", lambda files, pinned: hashed.update(files) or {})
+    learner()
+    write(
+        "mine.py", Path("mine.py").read_text().replace("    def forward", "    @torch.enable_grad()\n    def forward")
+    )
+    benchmark.train("mine.py", SCENARIO, set=TINY)
+    assert {file.name for file in hashed} == {"mine.py"}
+
+
 def test_weights_follow_what_their_training_read(monkeypatch):
     """The number of steps does not show in the first one, and a compiled reader opens files unseen."""
     steps = 'int(os.getenv("STEPS")) + int(Path("steps" + ".txt").read_text())'

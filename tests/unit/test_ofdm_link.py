@@ -201,8 +201,8 @@ def test_a_vanishing_impairment_gives_the_clean_link(key):
 def test_compiled_loops_round_alike_whatever_was_compiled_before(tmp_path):
     code = """if True:
         import sys, numba, numpy as np, torch
-        from benchmark.hashing import Stream
-        from benchmark.tasks import TASKS
+        from benchmark.core.hashing import Stream
+        from benchmark.plugins.tasks import TASKS
         torch.set_num_threads(1)
         if sys.argv[1] == "after":
             numba.njit(fastmath=True)(lambda z: z * z + z)(np.complex64(1j))

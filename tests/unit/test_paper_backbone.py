@@ -140,7 +140,7 @@ def test_pretraining_resumes_to_the_same_weights(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         benchmark.train(SOURCE_MODEL, "ofdm-cdl-c", set=settings)
     assert same_weights(benchmark.train(SOURCE_MODEL, "ofdm-cdl-c", set=settings).network, undisturbed)
-    assert steps == [0, 0.2, 0.4, 0.4, 0.6, 0.8]
+    assert steps == [0, 0.2, 0.4, 0, 0.4, 0.6, 0.8]  # the first step is taken again, to check the checkpoint
 
 
 def test_the_shipped_weights_serve_every_seed_and_scenario_with_their_source(no_pretraining):
