@@ -29,7 +29,7 @@ class LdpcCode:
 
         self.k, self.n = k, n
         encoder = LDPC5GEncoder(k, n, device="cpu")
-        self._lifting = lifting = int(encoder.z)
+        lifting = int(encoder.z)
         self._info_columns = encoder.k_ldpc // lifting
         self._fillers = slice(k, encoder.k_ldpc)
         self._sent_info = slice(PUNCTURED_COLUMNS * lifting, k)

@@ -33,7 +33,8 @@ def _scenarios_lost_to_cmnet(evidence: Evidence) -> Measurement:
 
 RESULTS = (
     *(
-        Result(f"semi-blind, {case}", "semi-blind minus lrt, dB", gap(scenario, "semi-blind", "lrt"))
+        Result(f"{entry}, {case}", f"{entry} minus lrt, dB", gap(scenario, entry, "lrt"))
+        for entry in ("semi-blind", "cmnet-plus")
         for case, scenario in (
             ("QPSK source", QPSK),
             ("Gaussian source", GAUSSIAN),
@@ -43,7 +44,11 @@ RESULTS = (
     Result("semi-blind's errors against CMNet's", "BER over cmnet-dtl's, at 10 dB", _errors_against_cmnet),
     Result("semi-blind's speed against CMNet's", "Frames a second over cmnet-dtl's", _speed_against_cmnet),
     Result("semi-blind against CMNet everywhere", "Scenarios with a significant difference", _scenarios_lost_to_cmnet),
-    Result("hybrid, CDL-C", "hybrid minus perfect-csi, dB", gap("ofdm-cdl-c", "hybrid", "perfect-csi")),
+    *(
+        Result(f"{entry}, {case}", f"{entry} minus perfect-csi, dB", gap(scenario, entry, "perfect-csi"))
+        for entry in ("hybrid", "learned-estimator")
+        for case, scenario in (("CDL-C", "ofdm-cdl-c"), ("CDL-C to UMi", UMI))
+    ),
     *(
         Result(
             f"hybrid without target data, QPSK to {modulation.upper()}",

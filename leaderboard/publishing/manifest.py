@@ -17,8 +17,15 @@ UMI = "ofdm-cdl-c-to-umi"
 HEADLINE_SCENARIOS = ("backscatter-qpsk", "backscatter-gaussian", "backscatter-rician", "ofdm-cdl-c", UMI)
 # The rows of the README's table.
 HEADLINE_ROWS = {
-    "backscatter-qpsk": ("lrt", "semi-blind", "cmnet-dtl", "svm"),
-    UMI: ("perfect-csi", "hybrid", "full-finetune", "no-transfer"),
+    "backscatter-qpsk": ("lrt", "semi-blind", "cmnet-plus", "cmnet-dtl", "svm"),
+    UMI: (
+        "perfect-csi",
+        "hybrid",
+        "learned-estimator",
+        "full-finetune[backbone=paper]",
+        "full-finetune",
+        "no-transfer",
+    ),
 }
 # These entries are published on the headline scenarios alone.
 HEADLINE_ONLY = ("cmnet-plus", "learned-estimator")
@@ -58,6 +65,8 @@ RUNS = (
     Run("standard", FAR, ("scratch-full", *TRANSFERS), training_seeds=3),
     Run("standard", NEAR, TRANSFERS, training_seeds=3),
     Run("standard", (MIXTURE,), ("no-transfer", "full-finetune"), training_seeds=3),
+    Run("standard", ("ofdm-cdl-c",), ("no-transfer[backbone=paper]",)),
+    Run("standard", (UMI,), ("full-finetune[backbone=paper]", "no-transfer[backbone=paper]")),
     Run("standard", ("backscatter-*", "ofdm-*")),
     Run("quick", HEADLINE_SCENARIOS),
     Run("quick", ("backscatter-*", "ofdm-*")),
