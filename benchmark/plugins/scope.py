@@ -158,7 +158,8 @@ def scope_of(spec: EntrySpec) -> Scope:
     """The scope of a pinned entry. The first call for a file or module imports it."""
     key = spec.origin, spec.built_in
     if key not in _scopes:
-        for name in [name for name in sys.modules if name.startswith(f"_entries_{digest(spec.origin)}")]:
+        package = f"_entries_{digest(spec.origin)}"
+        for name in [name for name in sys.modules if name.startswith(package)]:
             del sys.modules[name]
         _scopes[key] = Scope(spec)
     return _scopes[key]
