@@ -14,5 +14,5 @@ def test_scenarios_overlap_and_a_shared_model_is_trained_once():
     plans = schedule(SCENARIOS, cluster, overrides={"max_frames": 256})
     assert {row.as_record().status for plan in plans for row in plan.rows} == {"complete"}
     assert len(cluster.shared_trainings) == len(set(cluster.shared_trainings)) == 2  # on CDL-C and on UMi
-    scored = [job.domain for job in cluster.jobs if isinstance(job, Score)]
-    assert sum(before != after for before, after in itertools.pairwise(scored)) >= len(SCENARIOS)
+    before_scoring = itertools.takewhile(lambda job: not isinstance(job, Score), cluster.jobs)
+    assert len({job.target.domain for job in before_scoring if job.target}) == len(SCENARIOS)
