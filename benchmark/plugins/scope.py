@@ -46,6 +46,9 @@ class Scope:
         self.spec = spec
         self._code = {locate(file): code for file, code in spec.sources.items() if code is not None}
         self._package = f"_entries_{digest(spec.origin)}"
+        # A scope that was forgotten has left its modules behind.
+        for name in [name for name in sys.modules if name.startswith(self._package)]:
+            del sys.modules[name]
         self._modules: dict[str, types.ModuleType] = {}
         self._settings: dict[str, Any] = {}
         self._outside: dict[str, Any] = {}
@@ -158,9 +161,6 @@ def scope_of(spec: EntrySpec) -> Scope:
     """The scope of a pinned entry. The first call for a file or module imports it."""
     key = spec.origin, spec.built_in
     if key not in _scopes:
-        package = f"_entries_{digest(spec.origin)}"
-        for name in [name for name in sys.modules if name.startswith(package)]:
-            del sys.modules[name]
         _scopes[key] = Scope(spec)
     return _scopes[key]
 
