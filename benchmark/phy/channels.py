@@ -1,6 +1,7 @@
 """Multipath channels from Sionna's TR 38.901 models."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from ..core.hashing import derive_seed
 from ..core.link import generator
 from .radio import SITE_MODELS, Band, Radio
+from .ray_coupling import shuffle_angles
 from .ray_sum import RaySum
 from .signals import phasor
 from .sionna_phy import phy
@@ -64,7 +66,7 @@ class ChannelModel:
         if self._model is None:
             return Paths(torch.ones(count, self._antennas, times, 1, dtype=torch.complex64), torch.zeros(count, 1))
         # Sionna draws from its global generator, and in places from torch's, which an entry may be using.
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), torch.inference_mode():
             torch.default_generator.manual_seed(derive_seed(seed, "torch"))
             phy.config.torch_rng("cpu").manual_seed(seed)
             if self._name in SITE_MODELS:
@@ -75,7 +77,8 @@ class ChannelModel:
                 gains, delays = self._model(times, rate_hz)
             else:
                 gains, delays = self._model(count, times, rate_hz)
-        return Paths(gains[:, 0, :, 0, 0].mT, delays[:, 0, 0])
+        # Inference mode speeds up Sionna's many small operations, but autograd takes only copies of its tensors.
+        return Paths(gains.clone()[:, 0, :, 0, 0].mT, delays.clone()[:, 0, 0])
 
 
 class Mixture:
@@ -157,6 +160,8 @@ def _sionna_model(name: str, domain: Radio, stock: bool, terminal: Terminal | No
         losses = {"enable_pathloss": False, "enable_shadow_fading": False}
         model = site(domain.carrier_hz, "low", sender, station, "uplink", **losses, **SIONNA_OPTIONS)
         summing = "_cir_sampler"
+        if not stock:
+            model._ray_sampler._shuffle_angles = partial(shuffle_angles, model._ray_sampler)
     if not stock:
         delattr(model, summing)
         setattr(model, summing, RaySum(station, domain.carrier_hz, is_isotropic=bool(terminal)))
