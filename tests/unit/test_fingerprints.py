@@ -46,8 +46,11 @@ def fingerprint(spec):
     declared = load_entrant(spec).declaration
     scenario = SCENARIOS.get(spec.task, TASKS[spec.task].trial_scenario)
     label = spec.label
-    # One strategy stands for the number of passes that all of them take over a small budget.
-    if declared.parameters.get("epochs", 1) is None and label != "full-finetune":
+    # One strategy stands for the number of passes that all of them take over a small budget. At the usual rate, so
+    # many passes over 8 frames would amplify another processor's rounding past any tolerance.
+    if label == "full-finetune":
+        label = "full-finetune[learning_rate=3e-4]"
+    elif declared.parameters.get("epochs", 1) is None:
         label = f"{spec.name}[{','.join(['epochs=1', *map('='.join, spec.typed)])}]"
     is_shipped = spec.label == SHIPPED or (spec.task, spec.label) == ("pusch", "no-transfer")
     sizes = {"target_frames": 8} if is_shipped else SIZES.get(spec.task, {"source_frames": 8})
