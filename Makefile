@@ -6,10 +6,15 @@ ALLOCATOR := MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
 # Where the site's links find the code and the manual: a URL, or a path from build/site.
 REPOSITORY ?= ../..
 
-.PHONY: run test pytest lint bench docs site leaderboard standard-board quick-board paper-board verify minimum
+.PHONY: run test pytest lint bench docs site leaderboard standard-board quick-board paper-board weights verify minimum
+
+# For each task the bound, our best entry and the papers' main methods. The other entries' published rows join them.
+# `make run ENTRIES=` computes every entry.
+ENTRIES := oracle semi-blind cmnet-dtl svm hybrid full-finetune no-transfer hybrid-idd lmmse-ml ls-lmmse
+SCENARIOS := backscatter-qpsk ofdm-cdl-c-to-umi pusch-umi-to-double-tdl
 
 run: .venv/ready
-	$(BIN)/benchmark run --scenario backscatter-qpsk --scenario ofdm-cdl-c-to-umi --scenario pusch-umi-to-double-tdl
+	$(BIN)/benchmark run $(addprefix --scenario ,$(SCENARIOS)) $(addprefix --entry ,$(ENTRIES))
 
 # The linters use one core, so they run beside the tests.
 test: .venv/ready
@@ -44,6 +49,10 @@ leaderboard: standard-board quick-board
 # leaderboard/publishing/manifest.py says what each runs. The paper profile needs a GPU.
 standard-board quick-board paper-board: .venv/ready
 	$(BIN)/python -m benchmark.leaderboard.publishing.manifest $(@:-board=)
+
+# After any change to a built-in entry. It trains only what the headline rows lack.
+weights: .venv/ready
+	$(ALLOCATOR) $(BIN)/python -m benchmark.leaderboard.publishing.weights
 
 verify: .venv/ready
 	$(BIN)/benchmark leaderboard leaderboard --check

@@ -68,9 +68,10 @@ class Pretrained(NeuralReceiver):
 
     def pretrain(self, source: TrainingData[Any]) -> None:
         self.architecture, self.origin = self.choose_architecture(source), ""
+        source.afresh |= self.afresh
         if self.weights:
             self.start_from_file(self.weights, source)
-        elif not self.afresh and (shipped := self.architecture.shipped(source)):
+        elif not source.afresh and (shipped := self.architecture.shipped(source)):
             network, note = shipped
             self.network, self.origin = network.to(source.device).eval(), f"; {note}"
         else:

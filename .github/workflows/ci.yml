@@ -24,4 +24,4 @@ jobs:
       - run: command -v chromedriver || sudo apt-get install -y --no-install-recommends chromium chromium-driver
       - run: make test
       - run: .venv/bin/benchmark check detectors/[!_]*.py receivers/[!_]*.py receivers/pusch/[!_]*.py
-      - run: make verify
+      - run: make verify PERCENT=3

@@ -20,6 +20,7 @@ class Options(BaseModel):
     out: Path = Path("results")
     split: Literal["test", "validation"] = "test"
     training_seeds: Annotated[int, Field(ge=1, le=100)] = 1
+    afresh: bool = False
     debug: bool = False
     scheduler: str | None = None
     timeout: Annotated[float, Field(ge=1, le=10**7)] = 900.0

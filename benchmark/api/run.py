@@ -71,8 +71,8 @@ def run(
     """Do what `benchmark run` does, and return the rows of results.csv for the entries that were asked for.
 
     `scenario` holds names, suites, files or globs, and `entry` names, files or classes. `options` are the command's
-    other options, with underscores: `seed`, `workers`, `device`, `split`, `training_seeds`, `debug`, `scheduler`,
-    `timeout`, `memory_gb`, `published`, `latency`, `macs`, `forgetting`, `only_stored` and `quiet`.
+    other options, with underscores: `seed`, `workers`, `device`, `split`, `training_seeds`, `afresh`, `debug`,
+    `scheduler`, `timeout`, `memory_gb`, `published`, `latency`, `macs`, `forgetting`, `only_stored` and `quiet`.
 
     Bad input raises `BadInput`. An entry that fails has no rows; its traceback is printed, and kept in
     `attrs["failed"][scenario][entry]`.
@@ -165,7 +165,7 @@ def _plans(
         broken_link = roster.unbuilt.get(scenario.name)
         board = board_of(scenario, options.seed, options.split, None if broken_link else roster.layouts)
         refuse_foreign(files_to_write(store, board, scenario.curves))
-        plan = Plan(scenario, board, roster.machine, roster.layouts, models, not options.debug, extras)
+        plan = Plan(scenario, board, roster.machine, roster.layouts, models, not options.debug, extras, options.afresh)
         for entrant in _entrants_of(board, roster, store, is_first=not plans):
             if not (entries_named or _runs_by_default(entrant, scenario)):
                 continue

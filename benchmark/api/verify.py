@@ -4,7 +4,7 @@ import contextlib
 import math
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +23,7 @@ from ..execution.worker import Limits
 from ..plugins.registry import EntrySpec, select_entries
 from ..report.text import setting
 from ..scenario.resolving import resolve
-from ..scenario.scenario import Scenario
+from ..scenario.scenario import Condition, Scenario
 from ..store.folder import Store
 from ..store.records import Board, Record
 from ..store.tally import Integers
@@ -31,6 +31,10 @@ from ..store.tally import Integers
 Result = Literal["reproduces", "does not reproduce", "unverified"]
 # Other hardware rounds differently. That flips a few marginal decisions, and changes how badly a failed block fails.
 ODD_FRAMES, ODD_BITS = 0.03, 0.05
+# Where only chance decides the sign of each frame's difference, their sum passes this in under 1 of 10,000 replays.
+CHANCE_DEVIATIONS = 4
+NEEDS_TRAINING = "it needs training; use --train"
+OTHER_HARDWARE = "it was trained with other hardware or libraries, and so has other weights"
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class Verifier:
         if entrant is None:
             return "unverified", "its code is not installed; give it with --entry"
         if entrant.failure:
-            return "does not reproduce", entrant.failure.message.splitlines()[-1]
+            return _failed(entrant.failure)
         entry = entrant.declaration
         if entry.version != record.entry.version:
             return "does not reproduce", f"it is of version {record.entry.version}, and the entry is at {entry.version}"
@@ -93,49 +97,47 @@ class Verifier:
             (self._machines[board.task],) = self.executor.run_all([Survey("cpu", (board.task,))])
         machine = self._machines[board.task]
         is_exact = machine.environments[board.task, "cpu"].rounds_like(record.environment)
-        if entry.uses_budget or (entry.uses_source and not entry.parameters.get("weights")):
-            if not self.train:
-                return "unverified", "it needs training; use --train"
-            if not is_exact:
-                return "unverified", "it was trained with other hardware or libraries, and so has other weights"
+        needs_training = entry.uses_budget or (entry.uses_source and not entry.parameters.get("weights"))
+        may_train = not needs_training or (self.train and is_exact)
+        why_not = OTHER_HARDWARE if self.train else NEEDS_TRAINING
+        if not may_train and (record.afresh or not entry.built_in):
+            return "unverified", why_not
         if 100 * self.chooser.random() >= self.percent:
             return "unverified", "it was not sampled; raise --percent"
-        replayed = self._replay(scenario, board, record, entrant, machine)
+        conditions = {condition.x: condition for condition in scenario.curve(record.curve)}
+        jobs = {
+            point.x: training_job(scenario, conditions[point.x], entrant, machine, board.seed, record.training_seed)
+            for point in record.points
+        }
+        trained: dict[str, Trained] = {}
+        for key, job in {job.key: job for job in jobs.values()}.items():
+            (outcome,) = self.executor.run_all([replace(job, afresh=record.afresh, only_shipped=not may_train)])
+            if isinstance(outcome, Failure):
+                return ("unverified", why_not) if outcome.kind == "unsupported" and not may_train else _failed(outcome)
+            trained[key] = outcome
+        replayed = self._replay(board, record, conditions, {x: trained[job.key] for x, job in jobs.items()})
         if isinstance(replayed, Failure):
-            return "does not reproduce", replayed.message.splitlines()[-1]
-        before, now = replayed
+            return _failed(replayed)
+        has_same_weights = any(each.cost.shipped_weights == record.cost.shipped_weights for each in trained.values())
+        result, reason = _compared(*replayed, is_exact=is_exact and has_same_weights, learns=entry.learns)
         changed = not entry.built_in and entry.source_hash != record.entry.source_hash
-        remark, frames = "; its code has changed since" if changed else "", len(now)
-        if np.array_equal(before, now):
-            return "reproduces", f"{frames:,} frames, exactly{remark}"
-        if not is_exact and within_rounding(before.ravel(), now.ravel()):
-            return "reproduces", f"{frames:,} frames, within the rounding of other hardware or libraries{remark}"
-        return (
-            "does not reproduce",
-            f"{(before != now).any(1).sum()} of {frames:,} frames differ: {before.sum():,} bit errors stored, "
-            f"{now.sum():,} replayed{remark}",
-        )
+        return result, reason + ("; its code has changed since" if changed else "")
 
     def _replay(
-        self, scenario: Scenario, board: Board, record: Record, entrant: Entrant, machine: Machine
+        self, board: Board, record: Record, conditions: dict[float, Condition], models: dict[float, Trained]
     ) -> tuple[Integers, Integers] | Failure:
         """The stored and the replayed bit errors, [samples, blocks], of some batches of every point."""
-        conditions = {condition.x: condition for condition in scenario.curve(record.curve)}
         stream = Stream(board.seed, "target", board.split)
-        trained: dict[str, Trained] = {}
+        trained = {model.job.key: model for model in models.values()}
         jobs, stored = [], []
         for point in record.points:
-            job = training_job(scenario, conditions[point.x], entrant, machine, board.seed, record.training_seed)
-            (outcome,) = [trained[job.key]] if job.key in trained else self.executor.run_all([job])
-            if isinstance(outcome, Failure):
-                return outcome
-            trained[job.key] = outcome
+            key = models[point.x].job.key
             size, target = point.layout.batch_size, conditions[point.x].scored
             count = math.ceil(point.tally.frames / size)
             for index in self.chooser.sample(range(count), min(self.batches, count)):
                 part = point.tally.between(index * size, (index + 1) * size)
                 stored.append(part.dense().reshape(part.frames, -1))
-                jobs.append(Score(board.task, target, stream, index, (Request(job.key, target.snr, part.frames),)))
+                jobs.append(Score(board.task, target, stream, index, (Request(key, target.snr, part.frames),)))
         outcomes = [each[0] if isinstance(each, list) else each for each in self.executor.run_all(jobs, trained)]
         if failures := [outcome for outcome in outcomes if isinstance(outcome, Failure)]:
             return failures[0]
@@ -154,11 +156,35 @@ class Verifier:
         return self._entrants[key]
 
 
+def _compared(stored: Integers, replayed: Integers, *, is_exact: bool, learns: bool) -> tuple[Result, str]:
+    """From bit errors [samples, blocks]. With `is_exact`, both are from the same hardware, libraries and weights."""
+    frames = f"{len(replayed):,} frames"
+    if np.array_equal(stored, replayed):
+        return "reproduces", f"{frames}, exactly"
+    if not is_exact and within_rounding(stored.ravel(), replayed.ravel()):
+        return "reproduces", f"{frames}, within the rounding of other hardware or libraries"
+    if not is_exact and learns and within_chance(stored.sum(1), replayed.sum(1)):
+        return "reproduces", f"{frames}, in their total errors, with a network that was trained or run elsewhere"
+    totals = f"{stored.sum():,} bit errors stored, {replayed.sum():,} replayed"
+    return "does not reproduce", f"{(stored != replayed).any(1).sum()} of {frames} differ: {totals}"
+
+
+def _failed(failure: Failure) -> tuple[Result, str]:
+    return "does not reproduce", failure.message.splitlines()[-1]
+
+
 def within_rounding(stored: Integers, replayed: Integers) -> bool:
     """Whether two runs of blocks' bit errors differ by no more than other hardware can explain."""
     odd = 1 + int(ODD_FRAMES * np.count_nonzero(stored | replayed))
     flipped = np.count_nonzero((stored > 0) != (replayed > 0))
     return bool(flipped <= odd and np.sort(np.abs(stored - replayed))[:-odd].sum() <= 2 + ODD_BITS * replayed.sum())
+
+
+def within_chance(stored: Integers, replayed: Integers) -> bool:
+    """Whether two runs of the same frames' bit errors differ in their totals by little, or by no more than chance."""
+    differences = (stored - replayed).astype(float)
+    chance = CHANCE_DEVIATIONS * np.sqrt(np.square(differences).sum())
+    return bool(abs(differences.sum()) <= max(chance, ODD_BITS * replayed.sum()))
 
 
 def verify(

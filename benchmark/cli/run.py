@@ -31,6 +31,7 @@ def run(
         str, option("Validation scores go to DIR/_validation, off the board.", "test|validation")
     ] = "test",
     training_seeds: Annotated[int, option("Train each learned entry this many times.", "N")] = 1,
+    afresh: Annotated[bool, option("Train even where the package has the weights.", None, "--afresh")] = False,
     published: Annotated[bool, option("Show published rows for the entries that are not run.")] = True,
     latency: Annotated[bool, option("Time the entries. If left out, a later run adds it.")] = True,
     macs: Annotated[bool | None, option("Count the entries' MACs. Default: if they are timed.")] = None,

@@ -16,7 +16,9 @@ def verify(
     ] = None,
     batches: Annotated[int, option("How many to replay at each point.", "N")] = 2,
     percent: Annotated[float, option("The chance that a record is replayed at all.", "P")] = 100,
-    train: Annotated[bool, option("Also replay learned entries, training them if need be.", None, "--train")] = False,
+    train: Annotated[
+        bool, option("Also replay the entries that the package has no weights for.", None, "--train")
+    ] = False,
     published: Annotated[bool, option("Also replay the published rows that a run has copied in.")] = True,
     seed: Annotated[int | None, option("Fixes the choice of batches. Default: a new choice.", "N")] = None,
 ) -> None:

@@ -45,3 +45,8 @@ class Declaration(Part):
     outside_data: str = ""
     source_hash: str = ""
     """Of its code and helpers as they were imported, comments aside, and of the files that those name."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether it trains before it is scored."""
+        return self.uses_source or self.uses_budget

@@ -97,3 +97,8 @@ def folder_name(scenario: str) -> str:
 def package_folder(package: str) -> Path:
     """Where an importable package lies."""
     return Path(str(resources.files(package)))
+
+
+def shipped_weights_folder() -> Path:
+    """Where the weights of the published rows lie."""
+    return package_folder("benchmark.leaderboard") / "weights"

@@ -79,6 +79,10 @@ class Prepare:
     device: str
     environment: Environment | None
     use_cache: bool = True
+    afresh: bool = False
+    """Trains even where the package has the weights."""
+    only_shipped: bool = False
+    """Gives an "unsupported" Failure in the place of any training that the package has no weights for."""
     skips_recipes: bool = False
     """Gives the entry's networks their shapes, but does not train them. Such a model is never scored."""
     shared: Mapping[str, dict[str, bytes] | None] | None = field(default=None, repr=False)

@@ -117,7 +117,8 @@ class Row:
         update: dict[str, Any] = {"status": "unfinished" if any(cell.wants_more for cell in self.cells) else "complete"}
         if self.failure:
             update = {"status": self.failure.kind, "message": self.failure.message}
-        if self.cells and (trained := self.model.trained):
+        # Counts that were published from elsewhere keep the cost of the training behind them.
+        if self.cells and (trained := self.model.trained) and self.record.environment == trained.job.environment:
             update["cost"] = trained.cost
         update["inputs"] = self.record.inputs | {digest(name): content for name, content in self.inputs.items()}
         update["points"] = [
@@ -194,6 +195,7 @@ class Plan:
     """Of the whole run, by key."""
     use_cache: bool = True
     extras: Extras = Extras()
+    afresh: bool = False
     rows: list[Row] = field(default_factory=list)
     cells: dict[tuple[str, Domain | Episodes, float], Cell] = field(default_factory=dict)
 
@@ -205,8 +207,12 @@ class Plan:
         """A row for each curve, and for a learned entry for each training seed."""
         entry = entrant.declaration
         fields = {"table": self.board.table, "seed": self.board.seed, "entry": entry, "status": "unfinished"}
-        fields |= {"environment": self.machine.environment(entry), "origin": origin}
-        repeats = training_seeds if entry.uses_source or entry.uses_budget else 1
+        fields |= {
+            "environment": self.machine.environment(entry),
+            "origin": origin,
+            "afresh": self.afresh and entry.learns,
+        }
+        repeats = training_seeds if entry.learns else 1
         for curve, repeat in itertools.product(self.scenario.curves, range(repeats)):
             blank = Record.model_validate(fields | {"curve": curve, "training_seed": repeat})
             self.rows.append(
@@ -303,6 +309,6 @@ class Plan:
 
     def _cell(self, entrant: Entrant, blank: Record, condition: Condition, rule: StopRule) -> Cell:
         job = training_job(self.scenario, condition, entrant, self.machine, blank.seed, blank.training_seed)
-        model = self.models.setdefault(job.key, Model(replace(job, use_cache=self.use_cache)))
+        model = self.models.setdefault(job.key, Model(replace(job, use_cache=self.use_cache, afresh=self.afresh)))
         domain, snr_db = condition.scored.without_snr(), condition.scored.snr
         return self.cells.setdefault((job.key, domain, snr_db), Cell(model, domain, snr_db, self.layouts[domain], rule))

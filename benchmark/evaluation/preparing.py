@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import nn
@@ -20,12 +20,12 @@ from ..core.seeding import seed_everything
 from ..plugins.loading import build_entry
 from ..plugins.process_settings import using_settings
 from ..plugins.scope import State, scope_of
-from ..plugins.sources import read_sources, source_hash
+from ..plugins.sources import Sources, read_sources, source_hash
 from ..plugins.tasks import TASKS
 from ..store.records import Cost
 from ..training.cache import weights_folder
 from ..training.data import TrainingData
-from ..training.session import Provenance, Session
+from ..training.session import Provenance, Session, Training
 from .jobs import Prepare, Trained
 from .machine import settings_for
 from .scoring import Contestant
@@ -33,15 +33,22 @@ from .scoring import Contestant
 
 class _JobProvenance(Provenance):
     def __init__(self, job: Prepare) -> None:
+        super().__init__()
         self._job, self._scope = job, scope_of(job.spec)
-        self.earlier_data: list[object] = []
+
+    def published_name(self) -> tuple[str, str] | None:
+        entry = self._job.entry
+        return (entry.label, entry.version) if entry.built_in else None
+
+    def sources(self, files: Iterable[Path], *, with_entry: bool = False) -> Sources:
+        pinned = {locate(file): code for file, code in self._job.spec.sources.items()}
+        return (pinned if with_entry else {}) | dict(read_sources(files, pinned))
 
     def entry(self) -> object:
         return self._job.spec.origin, self._job.entry.source_hash, self._job.entry.parameters, self.earlier_data
 
     def code(self, files: Iterable[Path]) -> str:
-        pinned = {locate(file): code for file, code in self._job.spec.sources.items()}
-        return source_hash(read_sources(files, pinned))
+        return source_hash(self.sources(files))
 
     def inputs(self) -> dict[str, str]:
         return self._scope.inputs
@@ -61,7 +68,16 @@ def training_data(job: Prepare, role: Role) -> TrainingData[Any]:
     if role == "source" or access == Access.UNLIMITED:
         role, access = "source", Access.CHANNEL
     stream, task = Stream(job.seed, role, "train"), TASKS[job.entry.task]
-    return TrainingData(task, content, stream, access, metered=role == "target", profile=job.profile, device=job.device)
+    return TrainingData(
+        task,
+        content,
+        stream,
+        access,
+        metered=role == "target",
+        profile=job.profile,
+        device=job.device,
+        afresh=job.afresh,
+    )
 
 
 def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
@@ -70,6 +86,8 @@ def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
     session.cache, session.environment = weights_folder() if job.use_cache else None, job.environment
     session.provenance = provenance = _JobProvenance(job)
     session.skips_recipes, unadapted = job.skips_recipes, None
+    if job.only_shipped:
+        session.trainer = _refuse_to_train
     frames: dict[Role, int] = {}
     seconds: dict[Role, float] = {}
 
@@ -106,7 +124,8 @@ def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
         content, native = pickled((entry, state))
     parameters = _parameters(entry)
     cost = Cost(
-        description=description,
+        description="; ".join(filter(None, [description, "shipped weights" if session.shipped else ""])),
+        shipped_weights=session.shipped,
         parameters=sum(parameter.numel() for parameter in parameters),
         trainable_parameters=sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
         source_frames=frames.get("source", 0),
@@ -118,6 +137,10 @@ def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
     trained = Trained(job, b"" if native else content, cost, session.losses, scope.files_read, unadapted)
     # Where it can, it goes through the pickle here too, so that every process scores the same object.
     return Contestant(entry, job.device, scope, state, native) if native else Contestant.of(trained), trained
+
+
+def _refuse_to_train(training: Training, session: Session) -> NoReturn:
+    raise NotSupported("the package has no weights for it")
 
 
 def _unadapted(job: Prepare, entry: Entry) -> Trained:

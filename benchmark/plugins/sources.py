@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from ..core.files import package_folder
+from ..core.files import package_folder, shipped_weights_folder
 from ..core.hashing import digest, file_digest
 from ..core.task import Task
 from .tasks import TASKS
@@ -56,8 +56,9 @@ def library_versions() -> dict[str, str]:
 
 
 def harness_hash(task: Task) -> str:
-    """Changes with any code of the harness or of `task` that can change a count."""
-    return _tree_hash(*(HARNESS / part for part in NUMERICAL_HARNESS), package_folder(task.package))
+    """Changes with any code of the harness or of `task` that can change a count, and with the shipped weights."""
+    code = _tree_hash(*(HARNESS / part for part in NUMERICAL_HARNESS), package_folder(task.package))
+    return digest(code, [file_digest(file) for file in sorted(shipped_weights_folder().glob("*.safetensors"))])
 
 
 @cache

@@ -233,19 +233,13 @@ class Pages:
         return {Path(f"{each.stem}.{kind}"): partial(each.content, kind) for each in drawings for kind in kinds}
 
     def _published_stems(self) -> Iterator[Path]:
-        """The few figures of the published folder: one for each table but those of `quick`, and the overall ones.
-
-        A scenario that has only `quick` keeps one too.
-        """
-        for name, group in itertools.groupby(self._standings, lambda standing: standing.board.scenario):
-            own, folder = list(group), self._store.scenario_folder(name)
-            for standing in [each for each in own if each.board.profile != "quick"] or own[:1]:
-                stem = scenario_page.figure_stem(standing)
-                yield folder / (drift.figure_stem(stem) if standing.board.drift else stem)
-                yield folder / scenario_page.budget_stem(standing.board)
-        for section in self._sections:
-            names = ["speed"] if section.profile == "quick" else section.figures
-            yield from (self._store.root / section.stem(name) for name in names)
+        """The few figures of the published folder: one for each table, and the overall ones. None is of `quick`."""
+        for standing in (each for each in self._standings if each.board.profile != "quick"):
+            folder, stem = self._store.scenario_folder(standing.board.scenario), scenario_page.figure_stem(standing)
+            yield folder / (drift.figure_stem(stem) if standing.board.drift else stem)
+            yield folder / scenario_page.budget_stem(standing.board)
+        for section in (each for each in self._sections if each.profile != "quick"):
+            yield from (self._store.root / section.stem(name) for name in section.figures)
 
 
 def _lacking_figures(

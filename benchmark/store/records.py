@@ -148,6 +148,8 @@ class Cost(Part):
     """CPU time on the source domain."""
     adapt_seconds: float | None = None
     """CPU time on the target budget."""
+    shipped_weights: list[str] = []
+    """The digests of the published files that stood for trainings. Their times are those of the publisher's machine."""
 
 
 class Updates(Part):
@@ -244,6 +246,8 @@ class Record(Stored):
     environment: Environment | None = None
     inputs: dict[str, str] = {}
     """The digest of each further file that the entry read, under the digest of its path."""
+    afresh: bool = False
+    """Whether the entry learns, and was kept from the weights that come with the package."""
     frame_limit: int | None = None
     """Where the entry's `frame_share` ended its points early."""
     cost: Cost = Cost()
@@ -275,12 +279,16 @@ class Record(Stored):
         """Whether nothing that is known before running the entry tells the two apart."""
         if self.origin != stored.origin or self.origin == "external" or not self.is_same_entry(stored):
             return False
+        if self.afresh != stored.afresh:
+            return False
         return self.origin == "published" or self.environment == stored.environment
 
     def continues(self, stored: "Record") -> bool:
         """Whether the counts of either may stand for the other's."""
         if not self.may_continue(stored) or (self.environment and not self.environment.rounds_like(stored.environment)):
             return False
+        if self.entry.learns and self.environment != stored.environment:
+            return False  # another release may start from other shipped weights
         digests = {point.x: point.llr_digest for point in stored.points}
         replays = [digests[point.x] == point.llr_digest for point in self.points if point.x in digests]
         return self.entry.built_in or (bool(replays) and all(replays) and stored.inputs.items() <= self.inputs.items())

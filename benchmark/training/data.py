@@ -16,8 +16,9 @@ from ..core.hashing import Stream, derive_seed
 from ..core.seeding import seed_everything
 from ..core.task import Task
 from .drawing_ahead import DrawingAhead
-from .reuse import Training, train_once
-from .session import current_session
+from .reuse import train_once
+from .session import Training, current_session
+from .shipped import load_shipped
 
 # For a GPU, a training set of at least this many batches is drawn by several processes.
 LONG_TRAINING_BATCHES = 2000
@@ -36,6 +37,7 @@ class TrainingData[BatchType: Batch]:
         metered: bool,
         profile: str,
         device: str,
+        afresh: bool = False,
     ) -> None:
         self.frames = content.frames
         """The target domain's budget, or the amount of source data that the profile suggests."""
@@ -43,6 +45,8 @@ class TrainingData[BatchType: Batch]:
         """The name of the run's profile."""
         self.device = device
         """Where the frames that are drawn lie."""
+        self.afresh = afresh
+        """Whether to train even where the package has the weights. An entry may set it."""
         self.frames_used = 0
         self.is_timed = True
         self._task, self._content, self._stream, self._access, self._metered = task, content, stream, access, metered
@@ -131,11 +135,14 @@ class TrainingData[BatchType: Batch]:
         network.to(self.device)
         if session.skips_recipes:
             return network.eval()
-        if session.cache is None:
+        data = self._task.name, self._content.identity(), self._stream, self._access
+        training = Training(network, recipe, settings, run, data, self.profile, notes, shared)
+        stored = None if self.afresh else load_shipped(training, session)
+        if stored is None and session.cache:
+            stored = (session.trainer or train_once)(training, session)
+        if stored is None:
             run(network, settings)
         else:
-            data = self._task.name, self._content.identity(), self._stream, self._access, self.profile
-            stored = train_once(Training(network, recipe, settings, run, data, notes, shared), session)
             self.frames_used = max(self.frames_used, stored["frames"])
         # What follows must not depend on whether the weights were trained or loaded.
         seed_everything(derive_seed(seed, "trained"))

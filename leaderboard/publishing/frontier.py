@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from benchmark.core.access import Access
+from benchmark.core.declaration import Declaration
 from benchmark.report import tables, text
 from benchmark.report.document import Block, Paragraph, TextCell, TextTable
 from benchmark.statistics.overall import by_scenario
@@ -72,7 +73,12 @@ def _best_adapted(standing: Standing) -> CurveScore | None:
 
 
 def _best_frozen(standing: Standing) -> CurveScore | None:
-    return _best(standing, lambda score: score.series.entry.access == Access.NONE)
+    """No adapted entry iterates with the decoder, whose gain would otherwise hide that of the target data."""
+
+    def is_frozen(entry: Declaration) -> bool:
+        return entry.access == Access.NONE and entry.columns.get("Decoder") != "used"
+
+    return _best(standing, lambda score: is_frozen(score.series.entry))
 
 
 def _best_transfer(standing: Standing) -> CurveScore | None:

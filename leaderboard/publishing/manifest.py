@@ -16,6 +16,8 @@ FOLDER = Path(__file__).parent.parent
 UMI = "ofdm-cdl-c-to-umi"
 DOUBLE_TDL = "pusch-umi-to-double-tdl"
 HEADLINE_SCENARIOS = ("backscatter-qpsk", "backscatter-gaussian", "backscatter-rician", "ofdm-cdl-c", UMI)
+# The package has the weights of their rows.
+SHIPPED_SCENARIOS = (*HEADLINE_SCENARIOS, DOUBLE_TDL)
 # The rows of the README's table.
 HEADLINE_ROWS = {
     "backscatter-qpsk": ("oracle", "semi-blind", "cmnet-plus", "cmnet-dtl", "svm"),
@@ -28,6 +30,12 @@ HEADLINE_ROWS = {
         "no-transfer",
     ),
     DOUBLE_TDL: ("oracle", "hybrid-idd", "perfect-ml", "hybrid", "no-transfer", "lmmse-ml", "ls-lmmse"),
+}
+# The README's first table: for each task its name, our best entry and a usual baseline.
+ONE_FOR_EACH_TASK = {
+    "backscatter-qpsk": ("Backscatter tag detection", "semi-blind", "cmnet-dtl"),
+    UMI: ("OFDM, from CDL-C to UMi", "hybrid", "full-finetune[backbone=paper]"),
+    DOUBLE_TDL: ("5G PUSCH with two users", "hybrid-idd", "lmmse-ml"),
 }
 STANDARD_SUITES = ("papers", "deployment")
 STEADY_SUITES = (*STANDARD_SUITES, "frontier", "field")

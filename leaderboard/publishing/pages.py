@@ -15,7 +15,7 @@ from benchmark.store.folder import Store
 
 from . import backscatter_paper, drift, flagships, frontier, receiver_paper
 from .claims import Claim, Evidence, Result, Setting, Verdict
-from .manifest import HEADLINE_ROWS, stop_options
+from .manifest import HEADLINE_ROWS, ONE_FOR_EACH_TASK, stop_options
 from .measures import NotMeasured
 
 ROOT = Path(__file__).parents[2]
@@ -88,8 +88,21 @@ def _command_lines(sources: Sequence[tuple[int, Evidence]]) -> Iterator[str]:
         yield f"benchmark run {' '.join(f'--scenario {scenario}' for scenario in scenarios)} {rest}"
 
 
+def first_screen_blocks(standings: Sequence[Standing]) -> list[Block]:
+    """The README's table of one result for each task."""
+    by_name = {standing.board.scenario: standing for standing in standings if standing.board.profile == "standard"}
+    rows = []
+    for scenario, (task, *labels) in ONE_FOR_EACH_TASK.items():
+        standing = by_name[scenario]
+        row = [TextCell(task, text.goal(standing.board), link=f"leaderboard/{scenario}/README.md")]
+        for score in filter(None, map(standing.find, labels)):
+            row += [TextCell(score.series.label), tables.interval_cell(standing.gap_db(score))]
+        rows.append(row)
+    return [TextTable("", ["Task", "Our entry", "Its gap (dB)", "Baseline", "Its gap (dB)"], rows)]
+
+
 def headline_blocks(standings: Sequence[Standing]) -> list[Block]:
-    """The README's table."""
+    """The README's table of the headline rows."""
     rows = []
     for standing in standings:
         board = standing.board
@@ -113,6 +126,7 @@ def pages(standings: Sequence[Standing]) -> dict[Path, str]:
     """The content that each page should have."""
     first, second = backscatter_paper, receiver_paper
     regions = {
+        "one_for_each_task": first_screen_blocks(standings),
         "headlines": headline_blocks(standings),
         "backscatter_paper": claim_blocks(standings, first.CLAIMS, first.SETTINGS),
         "backscatter_timing": claim_blocks(

@@ -40,7 +40,8 @@ class Covariances(nn.Module):
         self.register_buffer("over_frequency", torch.zeros(subcarriers, subcarriers, dtype=torch.complex64))
 
 
-def measure_covariances(covariances: Covariances, source: TrainingData[Slots], slots: int) -> None:
+def measured_covariances(source: TrainingData[Slots], slots: int) -> Covariances:
+    covariances = Covariances().to(source.device)
     for start in range(0, slots, CHUNK):
         channel = source.draw(min(CHUNK, slots - start), start, prbs=BAND_PRBS).channel
         # Neighbouring symbols, and neighbouring subcarriers, add little.
@@ -50,6 +51,7 @@ def measure_covariances(covariances: Covariances, source: TrainingData[Slots], s
         covariances.over_time += columns.T @ columns.conj()
     for covariance in covariances.buffers():
         covariance /= covariance.diagonal().real.mean()
+    return covariances
 
 
 @dataclass
@@ -58,8 +60,7 @@ class LmmseMl(PuschReceiver):
     """The most slots whose true channels the covariance is taken from."""
 
     def pretrain(self, source: TrainingData[Slots]) -> None:
-        slots = min(source.frames, self.source_slots)
-        self.filter = WienerFilter(source.train_shared(Covariances(), measure_covariances, slots=slots))
+        self.filter = WienerFilter(measured_covariances(source, min(source.frames, self.source_slots)))
 
     def receive(self, slots: Slots) -> Tensor:
         return in_parts(slots, self._receive)

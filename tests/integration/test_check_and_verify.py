@@ -6,7 +6,7 @@ import pytest
 from support import SMALL, command, detector, run, write
 
 from benchmark.api.notebook import load_entrant
-from benchmark.api.verify import within_rounding
+from benchmark.api.verify import within_chance, within_rounding
 from benchmark.plugins.registry import built_in_entries
 from benchmark.plugins.tasks import TASKS
 from benchmark.store.records import Record
@@ -97,3 +97,11 @@ def test_rounding_is_allowed_for_and_a_systematic_gain_is_not():
     rounded[:5] = [0, 9, 0, 0, 150]
     assert within_rounding(stored, rounded)
     assert not within_rounding(stored * (np.arange(400) > 40), stored)
+
+
+def test_another_training_may_differ_in_every_frame_but_not_in_its_total():
+    chooser = np.random.default_rng(0)
+    rates = chooser.exponential(30, 128)
+    stored, retrained = chooser.poisson(rates, (2, 128))
+    assert (within_rounding(stored, retrained), within_chance(stored, retrained)) == (False, True)
+    assert not within_chance(stored * 4 // 5, retrained)

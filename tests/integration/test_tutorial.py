@@ -40,8 +40,10 @@ shell.user_ns["command"] = command
 for cell in cells:
     shell.run_cell(cell, store_history=True).raise_error()
 """
-# The tutorial has run the backscatter task, which ships no weights. One point, where all frames fail, is cheapest.
+# The tutorial has run the backscatter task. For the others, one point at which all frames fail is cheapest.
 SHIPPED = """
+assert benchmark.run("backscatter-qpsk", "protonet", set={"snr_db": [0]}, latency=False, out="shipped").ber[0] < 0.4
+assert "shipped weights" in open("shipped/backscatter-qpsk/README.md").read()
 for scenario, name in {"ofdm-cdl-c": "no-transfer[backbone=paper]", "pusch-umi": "no-transfer"}.items():
     entry, frames = benchmark.train(name, scenario), benchmark.frames(scenario, 2, snr_db=10)
     assert "shipped weights" in entry.describe()
@@ -63,7 +65,7 @@ def call(*arguments, **options):
 
 def left_out(folder, names):
     if Path(folder) == ROOT / "leaderboard":
-        return set(names) - {"__init__.py", *PUBLISHED}
+        return set(names) - {"__init__.py", "weights", *PUBLISHED}
     return shutil.ignore_patterns(*NOT_INSTALLED)(folder, names)
 
 

@@ -102,6 +102,7 @@ def test_every_field_of_a_format_1_record_is_migrated():
         assert (new["entry"]["version"], new["entry"]["built_in"]) == ("1", True)
         assert [(p["x"], p["errors"]) for p in old["points"]] == [(p["x"], p["errors"]) for p in new["points"]]
         assert new["latency"] == old.pop("latency") | {"x": old["points"][1]["x"], "busy": False, "updates": None}
+        assert new["cost"] == old.pop("cost") | {"shipped_weights": []}
         assert all(old[key] == new[key] for key in old.keys() - {"format", "checksum", "entry", "points"})
 
 
