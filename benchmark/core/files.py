@@ -99,6 +99,11 @@ def package_folder(package: str) -> Path:
     return Path(str(resources.files(package)))
 
 
+def published_folder() -> Path:
+    """Where the published records lie."""
+    return package_folder("benchmark.leaderboard")
+
+
 def shipped_weights_folder() -> Path:
     """Where the weights of the published rows lie."""
-    return package_folder("benchmark.leaderboard") / "weights"
+    return published_folder() / "weights"

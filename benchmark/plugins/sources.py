@@ -58,7 +58,12 @@ def library_versions() -> dict[str, str]:
 def harness_hash(task: Task) -> str:
     """Changes with any code of the harness or of `task` that can change a count, and with the shipped weights."""
     code = _tree_hash(*(HARNESS / part for part in NUMERICAL_HARNESS), package_folder(task.package))
-    return digest(code, [file_digest(file) for file in sorted(shipped_weights_folder().glob("*.safetensors"))])
+    return digest(code, _shipped_weights())
+
+
+@cache
+def _shipped_weights() -> list[str]:
+    return [file_digest(file) for file in sorted(shipped_weights_folder().glob("*.safetensors"))]
 
 
 @cache

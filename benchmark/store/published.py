@@ -1,15 +1,13 @@
 """The published records, which ship in the package."""
 
-from ..core.files import package_folder, write_atomically
+from ..core.files import published_folder, write_atomically
 from .folder import Store
 from .records import Board, Damaged, Record
-
-PACKAGE = "benchmark.leaderboard"
 
 
 def is_published(store: Store) -> bool:
     """Whether this is the folder that ships, whose rows are known by their entries' versions."""
-    return store.root.resolve() == package_folder(PACKAGE).resolve()
+    return store.root.resolve() == published_folder().resolve()
 
 
 def add_published(store: Store, board: Board) -> None:
@@ -18,7 +16,7 @@ def add_published(store: Store, board: Board) -> None:
         return
     own = {record.entry.label for record in store.records(board) if record.origin != "published"}
     # A table is known by its identity, so a renamed copy of a scenario finds it too.
-    for path in sorted(package_folder(PACKAGE).glob(f"*/records/{board.profile}-{board.table}/*.json")):
+    for path in sorted(published_folder().glob(f"*/records/{board.profile}-{board.table}/*.json")):
         try:
             record = Record.read(path)
         except Damaged as error:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 from pydantic import PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 
 from benchmark import PuschReceiver, Slots, TrainingData, detect_ml, power
 
@@ -27,31 +27,26 @@ class Modes(NamedTuple):
     spreading: Tensor  # [positions, R]: the covariance of the channel with each mode
 
 
-class Covariances(nn.Module):
+class Covariances(NamedTuple):
     """Of the source's true channels, for unit power."""
 
-    over_time: Tensor
-    over_frequency: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        subcarriers = BAND_PRBS * SUBCARRIERS_PER_BLOCK
-        self.register_buffer("over_time", torch.zeros(SYMBOLS, SYMBOLS, dtype=torch.complex64))
-        self.register_buffer("over_frequency", torch.zeros(subcarriers, subcarriers, dtype=torch.complex64))
+    over_time: Tensor  # [symbols, symbols]
+    over_frequency: Tensor  # [subcarriers, subcarriers]
 
 
 def measured_covariances(source: TrainingData[Slots], slots: int) -> Covariances:
-    covariances = Covariances().to(source.device)
+    over_time, over_frequency = (
+        torch.zeros(size, size, dtype=torch.complex64, device=source.device)
+        for size in (SYMBOLS, BAND_PRBS * SUBCARRIERS_PER_BLOCK)
+    )
     for start in range(0, slots, CHUNK):
         channel = source.draw(min(CHUNK, slots - start), start, prbs=BAND_PRBS).channel
         # Neighbouring symbols, and neighbouring subcarriers, add little.
         rows = channel[..., :: SYMBOLS - 1, :].flatten(0, 3)
         columns = channel[..., ::SUBCARRIERS_PER_BLOCK].mT.flatten(0, 3)
-        covariances.over_frequency += rows.T @ rows.conj()
-        covariances.over_time += columns.T @ columns.conj()
-    for covariance in covariances.buffers():
-        covariance /= covariance.diagonal().real.mean()
-    return covariances
+        over_frequency += rows.T @ rows.conj()
+        over_time += columns.T @ columns.conj()
+    return Covariances(*(total / total.diagonal().real.mean() for total in (over_time, over_frequency)))
 
 
 @dataclass

@@ -37,10 +37,8 @@ def test_ls_lmmse_gives_the_llrs_of_sionnas_default_receiver(users, dmrs_type, l
 
 
 def test_the_wiener_filter_is_the_textbook_formula():
-    slots, covariances = slots_at(5, 1, prbs=1), Covariances()
-    lags = torch.arange(576)[:, None] - torch.arange(576)
-    covariances.over_frequency = 1 / (1 + 0.1j * lags)
-    covariances.over_time = torch.sinc(0.05 * lags[:14, :14]) * phasor(0.1 * lags[:14, :14])
+    slots, lags = slots_at(5, 1, prbs=1), torch.arange(576)[:, None] - torch.arange(576)
+    covariances = Covariances(torch.sinc(0.05 * lags[:14, :14]) * phasor(0.1 * lags[:14, :14]), 1 / (1 + 0.1j * lags))
     dmrs = despread(slots)
     channel, error = WienerFilter(covariances).estimate(slots, dmrs, 1, torch.tensor([2.0]))
 
