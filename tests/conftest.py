@@ -15,7 +15,8 @@ from benchmark.store.folder import Store
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
-atexit.register(gc.unfreeze)  # the `run` command freezes at exit, and Triton, which only we have loaded, reports leaks
+gc.set_threshold(50_000)  # as in the workers: each full collection walks through all that is imported
+atexit.register(gc.unfreeze)  # a command freezes at exit, and Triton, which only we have loaded, reports leaks
 
 
 @pytest.fixture(autouse=True, scope="session")

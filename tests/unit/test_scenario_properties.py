@@ -12,7 +12,7 @@ from benchmark import BadInput
 from benchmark.plugins.tasks import TASKS
 from benchmark.scenario.loading import load_scenario
 
-# Set PROPERTY_DRAWS for a wider sweep.
+# Set PROPERTY_DRAWS for a wider sweep, which also has the longest frames.
 DRAWS = int(os.environ.get("PROPERTY_DRAWS", "3"))
 ENTRIES = {
     "backscatter": ["ed", "lrt", "max-eigenvalue", "oracle", "pilot-lrt", "semi-blind", "svm"],
@@ -78,6 +78,8 @@ def assert_counts(path, entries):
 @pytest.mark.parametrize("task", ENTRIES)
 def test_an_allowed_scenario_gives_counts(task, seed):
     keys = drawn_keys(task, seed)
+    if "symbols_per_frame" in keys and "PROPERTY_DRAWS" not in os.environ:
+        keys["symbols_per_frame"] = min(keys["symbols_per_frame"], keys.get("pilots", 0) + 1000)
     print(keys)
     assert_counts(scenario(task, keys, "target" if seed % 3 == 2 else "source"), ENTRIES[task])
 
