@@ -1,21 +1,21 @@
 """Two entries against each other, for the terminal and as a DataFrame."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import BadInput, suggest
+from ..core.task import PROFILES
 from ..plugins.registry import entry_name, known_entries
 from ..report import text
 from ..report.document import Block, Paragraph, TextCell, TextTable
-from ..report.site import Site
 from ..report.summary import summary_table
 from ..report.tables import interval_cell
 from ..statistics.intervals import Estimate
 from ..statistics.ranking import winner
 from ..statistics.scores import CurveScore
-from ..statistics.standings import Standing, on_shared_points
+from ..statistics.standings import Standing, on_shared_points, standings
 from ..statistics.statistic import Statistic
 from ..store.folder import Store
 
@@ -30,9 +30,13 @@ type Pair = tuple[CurveScore, CurveScore] | None
 """Two rows, scored on the points that both have, if there are any."""
 
 
-def stored_label(wanted: str, standings: Sequence[Standing]) -> str:
+def labels_in(tables: Iterable[Standing]) -> set[str]:
+    """Of all rows, scored or not."""
+    return {series.label for standing in tables for series in standing.series}
+
+
+def stored_label(wanted: str, labels: Collection[str]) -> str:
     """The row that `wanted` means: its label, the file that it was run from, or a start that no other label has."""
-    labels = {series.label for standing in standings for series in standing.series}
     name, bracket, parameters = wanted.partition("[")
     name = entry_name(name.replace("\\", "/").rpartition("/")[2].removesuffix(".py"))
     ordered = ",".join(sorted(parameters.removesuffix("]").replace(" ", "").split(",")))
@@ -95,10 +99,13 @@ def comparison(out: Path, first: str, second: str) -> Iterator[Block]:
 def _meetings(out: Path, first: str, second: str) -> list[tuple[Standing, CurveScore, CurveScore]]:
     """The tables that have a score for both, with those scores."""
     store = Store(out)
-    store.existing_boards()
-    standings = Site(store).standings
-    first, second = stored_label(first, standings), stored_label(second, standings)
-    found = [(each, a, b) for each in standings if (a := each.find(first)) and (b := each.find(second))]
+    boards = sorted(store.existing_boards(), key=lambda board: (board.scenario, -PROFILES.index(board.profile)))
+    stored = [(board, store.records(board)) for board in boards]
+    labels = {record.entry.label for _, records in stored for record in records}
+    first, second = stored_label(first, labels), stored_label(second, labels)
+    with_both = [(board, records) for board, records in stored if {first, second} <= {r.entry.label for r in records}]
+    tables = [standing for board, records in with_both for standing in standings(board, records)]
+    found = [(each, a, b) for each in tables if (a := each.find(first)) and (b := each.find(second))]
     if not found:
         raise BadInput(f"no scenario has scores for both '{first}' and '{second}'. Run them on the same one.")
     return found

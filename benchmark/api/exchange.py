@@ -1,11 +1,9 @@
 """`benchmark export` and `benchmark score`: the round trip for entries that are not written in Python."""
 
-import io
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy.io
@@ -16,7 +14,7 @@ from ..core.batch import Batch
 from ..core.declaration import Declaration
 from ..core.domain import TrainingSet
 from ..core.errors import BadInput, suggest
-from ..core.files import refuse_existing, write_atomically
+from ..core.files import refuse_existing, writing_atomically
 from ..core.hashing import Stream, digest, file_digest
 from ..core.link import Link
 from ..evaluation.boards import board_of, suite_lists_of
@@ -84,9 +82,11 @@ def export(
     if earlier := sorted(out.glob("llr_[0-9]*")):
         raise BadInput(f"{earlier[0]}: it holds the LLRs of an earlier export. Remove them, or choose another --out.")
     for name, file in files.items():
-        content, arrays = io.BytesIO(), file.arrays()
-        scipy.io.savemat(content, arrays, oned_as="column") if kind == "mat" else np.savez(content, **arrays)
-        write_atomically(out / f"{name}.{kind}", content.getvalue())
+        with writing_atomically(out / f"{name}.{kind}") as opened:
+            if kind == "mat":
+                scipy.io.savemat(opened, file.arrays("F"), oned_as="column")
+            else:
+                np.savez(opened, **file.arrays("C"))
     used = {
         role: max((f.frames for name, f in files.items() if name.startswith(role)), default=0)
         for role in ("source", "target")
@@ -120,15 +120,21 @@ class _File:
     def size(self) -> int:
         return self._batch(0).nbytes * self.frames // self._link.batch_size
 
-    def arrays(self) -> dict[str, Any]:
-        parts = [self._batch(index) for index in range(math.ceil(self.frames / self._link.batch_size))]
-        fields = vars(parts[0].concatenate(parts)[: self.frames])
-        plain = {
-            name: value.numpy() if isinstance(value, Tensor) else float(value)
-            for name, value in fields.items()
-            if isinstance(value, Tensor | int | float)
-        }
-        return plain | self._extras
+    def arrays(self, order: Literal["C", "F"]) -> dict[str, Any]:
+        """Filled batch by batch, since changing the order in memory of a whole file's array is slow."""
+        arrays: dict[str, Any] = {}
+        for index, start in enumerate(range(0, self.frames, self._link.batch_size)):
+            batch = self._batch(index)[: self.frames - start]
+            for name, value in vars(batch).items():
+                if isinstance(value, int | float):
+                    arrays[name] = float(value)
+                elif isinstance(value, Tensor) and name in batch.shared:
+                    arrays[name] = value.numpy()
+                elif isinstance(value, Tensor):
+                    if name not in arrays:
+                        arrays[name] = np.empty((self.frames, *value.shape[1:]), value.numpy().dtype, order)
+                    arrays[name][start : start + len(batch)] = value.numpy()
+        return arrays | self._extras
 
 
 def _files(

@@ -21,7 +21,7 @@ from ..report.text import setting
 from ..statistics.standings import Standing, standings
 from ..store.folder import Store
 from .choosing import Named, stored_boards, with_names
-from .compare import stored_label
+from .compare import labels_in, stored_label
 
 WIDTHS = {"single": SINGLE_COLUMN_INCHES, "double": DOUBLE_COLUMN_INCHES}
 
@@ -52,12 +52,12 @@ def plot(
     if curves and curve is None and (matrix := matrix_of(curves)):
         if metric or styles or xlim or ylim:
             raise BadInput("A heat map takes no metric, styles or limits. Leave them out, or choose a curve.")
-        names = {stored_label(entry, curves): name for entry, name in with_names(entries).items()}
+        names = {stored_label(entry, labels_in(curves)): name for entry, name in with_names(entries).items()}
         for label in names.keys() - matrix.cells:
             raise BadInput(f"{label}: it has no panel, since it has no score or is the bound. Leave it out.")
         return matrix_figure(matrix, {label: name or label for label, name in names.items()}, _inches(width))
     standing = _chosen_curve(curves, curve, f"{out}: {board.scenario}")
-    labels = {stored_label(entry, [standing]): label for entry, label in with_names(entries).items()}
+    labels = {stored_label(entry, labels_in([standing])): label for entry, label in with_names(entries).items()}
     scores = [standing.find(label) for label in labels] or [*standing.scores]
     if None in scores:
         raise BadInput(f"{list(labels)[scores.index(None)]}: it has no score on {board.scenario}. Leave it out.")
@@ -70,7 +70,7 @@ def plot(
     usual = distinct_styles(declared, board) if labels else [style_of(entry, board) for entry in declared]
     looks = {series.label: style.look for series, style in zip(shown, usual, strict=True)}
     for entry, properties in (styles or {}).items():
-        if (label := stored_label(entry, [standing])) not in looks:
+        if (label := stored_label(entry, labels_in([standing]))) not in looks:
             raise BadInput(f"style: {label} is not in the figure. Add it to the entries, or leave its style out.")
         looks[label] |= _line_properties(label, properties)
     return curves_figure(

@@ -9,7 +9,7 @@ from ..report.summary import summary_table
 from ..statistics.standings import standings
 from ..store.folder import Store
 from .choosing import Named, with_names
-from .compare import stored_label
+from .compare import labels_in, stored_label
 
 
 def summary(
@@ -34,7 +34,7 @@ def summary(
     chosen = [board for board in boards if not headings or headings.keys() & {board.scenario, board.suite}]
     tables = [standing for board in chosen for standing in standings(board, store.records(board))]
     table = summary_table(tables)
-    if names := {stored_label(entry, tables): name for entry, name in with_names(entries).items()}:
+    if names := {stored_label(entry, labels_in(tables)): name for entry, name in with_names(entries).items()}:
         table = table[table.entry.isin(names)].reset_index(drop=True)
     for column, shown in (("scenario", headings), ("entry", names)):
         table[column] = [shown.get(stored) or stored for stored in table[column]]

@@ -11,7 +11,7 @@ from ..statistics.standings import Standing, standings
 from ..store.folder import Store
 from ..store.records import Board
 from .choosing import Named, stored_boards, with_names
-from .compare import stored_label
+from .compare import labels_in, stored_label
 
 
 def table(
@@ -49,7 +49,7 @@ def table(
     if not across:
         raise BadInput(f"{out}: it has no records of these scenarios at this profile. Run them first.")
     tables = [standing for _, standing in across]
-    names = {stored_label(entry, tables): name for entry, name in with_names(entries).items()}
+    names = {stored_label(entry, labels_in(tables)): name for entry, name in with_names(entries).items()}
     names = names or {score.series.label: "" for standing in tables for score in standing.scores}
     rows = {label: name or label for label, name in names.items()}
     content = paper_table.render(across, rows, columns, intervals=intervals)

@@ -1,5 +1,7 @@
 """The `benchmark` command: one module for each of its commands, on top of the API."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -58,6 +60,9 @@ for command in COMMANDS:
 
 def main() -> None:
     """Run the command line, and turn what goes wrong into one message and an exit status."""
+    # Libraries and records are millions of objects that live to the end, and walking through them takes seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

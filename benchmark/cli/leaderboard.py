@@ -1,6 +1,5 @@
 """`benchmark leaderboard`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +18,6 @@ def leaderboard(
     """Rebuild all pages from the records alone, merging folders if there are several."""
     from ..api.leaderboard import outdated, rebuild
 
-    gc.set_threshold(50_000)  # a large board is millions of objects that all live to the end
     folders = folders or [out or Path("results")]
     out = out or folders[0]
     if not check:

@@ -1,7 +1,5 @@
 """`benchmark run`."""
 
-import atexit
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -60,7 +58,6 @@ def run(
     options = Options.checked(**{name: value for name, value in context.params.items() if name in Options.model_fields})
     if not options.debug:
         start_early()
-        atexit.register(gc.freeze)  # the last collections, through all that is imported, take half a second
 
     from ..api.run import run_scenarios
     from ..plugins.registry import select_entries

@@ -23,6 +23,10 @@ def verify(
     seed: Annotated[int | None, option("Fixes the choice of batches. Default: a new choice.", "N")] = None,
 ) -> None:
     """Replay sampled batches of stored records, and say which no longer reproduce."""
+    from ..execution.launching import start_early
+
+    start_early()
+
     from ..api.verify import verify
     from ..report.text import one_line
 

@@ -16,7 +16,7 @@ def rate(value: float, digits: int = 2) -> str:
     """An error rate, such as 0.25 or 3.1e-4."""
     if value == 0:
         return "0"
-    if value >= 0.1:
+    if float(f"{value:.{digits}g}") >= 0.1:
         return f"{value:.{digits}f}"
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     return f"{mantissa}e{int(exponent)}"
