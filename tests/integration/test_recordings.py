@@ -217,7 +217,7 @@ def test_a_large_recording_is_not_held_in_memory():
         for frame in range(100):
             file.seek(frame * 2**22)
             np.full(2**13, 1 + 1j, np.complex64).tofile(file)
-    write("labels.csv", HEADER + "".join(f"{frame * 2**19},4096,{'01' * 60}\n" for frame in range(99)))
+    write("labels.csv", HEADER + "".join(f"{frame * 2**19},2048,{'01' * 60}\n" for frame in range(99)))
     code = """if True:
         import resource
         from benchmark.plugins.tasks import TASKS

@@ -60,7 +60,7 @@ def test_the_target_teaches_the_interferers_pilots():
 
 def test_the_target_teaches_a_direction_that_contaminates_the_pilots():
     settings = {"antennas": 4, "target.interferer_power_ratio": 3, "target.interferer_angle_deg": 20}
-    settings |= {"target.interferer_pilots": "ours"}
+    settings |= {"target.interferer_pilots": "ours", "subcarriers": 64}
     entry, grids = trained("hybrid", settings), benchmark.frames("ofdm-cdl-c", 16, snr_db=2, set=settings)
     direction = grids.interferer_channels[0, 0, :, 0, 0]
     assert (entry.site.clear_beams @ direction).norm() < 0.03 * direction.norm()
