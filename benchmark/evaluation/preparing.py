@@ -108,7 +108,7 @@ def prepare(job: Prepare, session: Session) -> tuple[Contestant, Trained]:
             continue
         if frames:
             unadapted = _unadapted(job, entry)
-        with running():
+        with contextlib.closing(data), running():
             # The seed ignores the entry's name, so that strategies start from the same weights and can share them.
             seed_everything(derive_seed(job.seed, "start of training"))
             started = time.process_time() + session.saved_seconds

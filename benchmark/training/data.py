@@ -67,6 +67,10 @@ class TrainingData[BatchType: Batch]:
             draw = DrawingAhead(draw, batches).batch
         return lru_cache(maxsize=24)(lambda index: draw(index).to(self.device, non_blocking=True))
 
+    def close(self) -> None:
+        """Frees the kept batches, which reference cycles would hold until a rare collection. Drawing still works."""
+        vars(self).pop("_kept_batch", None)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_kept_batch"}
 

@@ -1,5 +1,8 @@
 """What an entry can and cannot see."""
 
+import gc
+import weakref
+
 import pytest
 import torch
 from support import SMALL, counts, detector, link, observed, run, score, write
@@ -107,6 +110,25 @@ def budget(frames):
     task = TASKS["ofdm"]
     content, stream = TrainingSet(task.domain(), frames, (0, 5)), Stream(0, "target", "train")
     return TrainingData(task, content, stream, Access.LABELLED, metered=True, profile="quick", device="cpu")
+
+
+def test_a_trainings_batches_are_freed_without_the_garbage_collector(monkeypatch):
+    drawn, simulate = [], TrainingData._simulate
+
+    def noting(*arguments):
+        batch = simulate(*arguments)
+        drawn.append(weakref.ref(batch.y))
+        return batch
+
+    benchmark.frames("ofdm-cdl-c", 1)  # Sionna's import keeps the local variables of whichever call brought it in
+    monkeypatch.setattr(TrainingData, "_simulate", noting)
+    gc.disable()
+    try:
+        benchmark.train("scratch[epochs=1]", "ofdm-cdl-c", set={"target_frames": 4})
+        assert drawn
+        assert not any(alive() is not None for alive in drawn)
+    finally:
+        gc.enable()
 
 
 def test_each_epoch_passes_over_the_whole_budget():
