@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.markers import CARETDOWN
+from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image, PngImagePlugin
 
 from ..core.task import Metric
@@ -167,6 +168,10 @@ def speed_figure(section: Section) -> Figure:
     panels[0].set_ylabel("Mean gap to the bound (dB)")
     handles = {}
     for axes, group in zip(panels, groups, strict=True):
+        # Over a narrow range of times, the default labels of the minor ticks run into each other.
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
         (hardware, results), points = group.timed, []
         for result in results:
             assert result.score
