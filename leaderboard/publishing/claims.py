@@ -76,7 +76,9 @@ class Evidence:
         if not learned:
             return ""
         costs = {score.series.entry.name: score.series.records[0].cost for score in learned}
-        networks = dict.fromkeys(score.series.records[0].cost.description or score.series.label for score in learned)
+        named = dict.fromkeys(score.series.records[0].cost.description or score.series.label for score in learned)
+        # A network from scratch has the same description, without the remark on shipped weights.
+        networks = [name for name in named if not any(other.startswith(f"{name};") for other in named)]
         noun = learned[0].board.wording.sample
         source = _sizes({name: cost.source_frames for name, cost in costs.items()}, noun)
         target = _sizes({name: cost.target_frames for name, cost in costs.items()}, noun)
