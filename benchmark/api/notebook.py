@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..core.batch import Batch
@@ -32,6 +33,8 @@ from ..training.session import Session
 from .options import Options
 
 MOST_BYTES = 2**32
+# As in a run. Thousands of frames at once would leave the cache, and take several times as long.
+FRAMES_AT_ONCE = 64
 _trained: dict[int, Contestant] = {}
 """What `train` has handed out, by the entry's id, without the entry itself."""
 
@@ -95,8 +98,10 @@ def llrs(entry: Entry, batch: Batch) -> Tensor:
     """The LLRs of a trained entry, which sees only as much of `batch` as it would of test frames."""
     device = next(value for value in vars(batch).values() if isinstance(value, Tensor)).device.type
     known = _trained.get(id(entry)) or Contestant(entry, device, native=pickled(entry)[1])
+    contestant = replace(known, entry=entry, device=device)
+    parts = (batch[start : start + FRAMES_AT_ONCE] for start in range(0, len(batch), FRAMES_AT_ONCE))
     with computing_on(device):
-        return Trial(replace(known, entry=entry, device=device)).llrs(batch.clone())
+        return torch.cat([Trial(contestant).llrs(part.clone()) for part in parts])
 
 
 @contextlib.contextmanager
