@@ -1,4 +1,3 @@
-import atexit
 import gc
 import os
 import sys
@@ -16,7 +15,6 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 torch.set_num_threads(1)
 gc.set_threshold(50_000)  # as in the workers: each full collection walks through all that is imported
-atexit.register(gc.unfreeze)  # a command freezes at exit, and Triton, which only we have loaded, reports leaks
 
 
 @pytest.fixture(autouse=True, scope="session")

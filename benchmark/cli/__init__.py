@@ -58,11 +58,17 @@ for command in COMMANDS:
     app.command(command.__name__.removesuffix("_all"))(command)
 
 
+def _skip_last_collections() -> None:
+    """Not with Triton or Dr.Jit, which would then print their objects as leaks."""
+    if sys.modules.keys().isdisjoint({"triton", "drjit"}):
+        gc.freeze()
+
+
 def main() -> None:
     """Run the command line, and turn what goes wrong into one message and an exit status."""
     # Libraries and records are millions of objects that live to the end, and walking through them takes seconds.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collections)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

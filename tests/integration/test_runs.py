@@ -1,6 +1,7 @@
 """Whole runs, on worker processes."""
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -222,3 +223,9 @@ def test_a_run_prints_a_suites_score_only_while_its_scenarios_are_whole_and_unch
     assert "Not run: backscatter-rician, backscatter-rician-gaussian." in command("run", *pair, *options).out
     assert "mean gap to oracle over all of the suite's scenarios" in command("run", *rest, *options).out
     assert "Suite papers has no score yet" in command("run", *pair, *options, "--set", "target.antennas=4").out
+
+
+def test_a_command_that_has_loaded_triton_ends_silently():
+    pytest.importorskip("triton")
+    code = "import triton; from benchmark.cli import main; main()"
+    assert subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, check=True).stderr == b""
