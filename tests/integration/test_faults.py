@@ -137,9 +137,7 @@ def test_sigkill_in_training_and_in_scoring(undisturbed):
     assert work("s") < batches + 20 * KILLS
 
 
-def test_interruptions_leave_no_worker_and_killed_workers_are_replaced(undisturbed):
-    """One run meets all three, since each start takes seconds of imports."""
-
+def test_interruptions_leave_no_worker_and_can_be_resumed(undisturbed):
     def interrupt(running, send):
         workers = psutil.Process(running.pid).children(recursive=True)
         send()
@@ -150,14 +148,20 @@ def test_interruptions_leave_no_worker_and_killed_workers_are_replaced(undisturb
     with start("out") as running:
         wait_for(lambda: work("t") > 15, running)
         interrupt(running, lambda: os.killpg(running.pid, signal.SIGINT))
-    moment = work("t") + 15
     with start("out") as running:
-        wait_for(lambda: work("t") > moment, running)
-        for worker in psutil.Process(running.pid).children(recursive=True):
-            worker.kill()
         wait_for(lambda: work("s") > 20, running)
         interrupt(running, running.terminate)
     assert finish("out") == undisturbed[0]
+
+
+def test_a_killed_worker_is_replaced(undisturbed):
+    with start("out") as running:
+        wait_for(lambda: work("t") > 20, running)
+        for worker in psutil.Process(running.pid).children(recursive=True):
+            worker.kill()
+        _, errors = running.communicate(timeout=300)
+    assert running.returncode == 0, errors
+    assert counts(pd.read_csv("out/backscatter-qpsk/results.csv")) == undisturbed[0]
 
 
 def test_two_runs_share_a_folder_and_a_cache(undisturbed):
