@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 from pathlib import Path
@@ -7,6 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from benchmark.core.garbage import collect_rarely
 from benchmark.execution import launching
 from benchmark.report.site import Site
 from benchmark.store.folder import Store
@@ -14,7 +14,7 @@ from benchmark.store.folder import Store
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
-gc.set_threshold(50_000)  # as in the workers: each full collection walks through all that is imported
+collect_rarely()
 
 
 @pytest.fixture(autouse=True, scope="session")

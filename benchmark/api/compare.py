@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import BadInput, suggest
-from ..core.task import PROFILES
 from ..plugins.registry import entry_name, known_entries
 from ..report import text
 from ..report.document import Block, Paragraph, TextCell, TextTable
@@ -17,7 +16,7 @@ from ..statistics.ranking import winner
 from ..statistics.scores import CurveScore
 from ..statistics.standings import Standing, on_shared_points, standings
 from ..statistics.statistic import Statistic
-from ..store.folder import Store
+from ..store.folder import Store, most_thorough_first
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,8 +98,7 @@ def comparison(out: Path, first: str, second: str) -> Iterator[Block]:
 def _meetings(out: Path, first: str, second: str) -> list[tuple[Standing, CurveScore, CurveScore]]:
     """The tables that have a score for both, with those scores."""
     store = Store(out)
-    boards = sorted(store.existing_boards(), key=lambda board: (board.scenario, -PROFILES.index(board.profile)))
-    stored = [(board, store.records(board)) for board in boards]
+    stored = [(board, store.records(board)) for board in most_thorough_first(store.existing_boards())]
     labels = {record.entry.label for _, records in stored for record in records}
     first, second = stored_label(first, labels), stored_label(second, labels)
     with_both = [(board, records) for board, records in stored if {first, second} <= {r.entry.label for r in records}]

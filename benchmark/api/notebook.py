@@ -96,6 +96,8 @@ def train(
 
 def llrs(entry: Entry, batch: Batch) -> Tensor:
     """The LLRs of a trained entry, which sees only as much of `batch` as it would of test frames."""
+    if not len(batch):
+        raise BadInput("llrs: the batch is empty. Give it one frame or more.")
     device = next(value for value in vars(batch).values() if isinstance(value, Tensor)).device.type
     known = _trained.get(id(entry)) or Contestant(entry, device, native=pickled(entry)[1])
     contestant = replace(known, entry=entry, device=device)

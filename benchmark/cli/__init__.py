@@ -9,6 +9,7 @@ import sys
 import typer
 
 from ..core.errors import BadInput, EntryError
+from ..core.garbage import collect_rarely
 from . import (
     adapt,
     cache,
@@ -66,8 +67,7 @@ def _skip_last_collections() -> None:
 
 def main() -> None:
     """Run the command line, and turn what goes wrong into one message and an exit status."""
-    # Libraries and records are millions of objects that live to the end, and walking through them takes seconds.
-    gc.set_threshold(50_000)
+    collect_rarely()
     atexit.register(_skip_last_collections)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

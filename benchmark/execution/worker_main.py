@@ -2,7 +2,6 @@
 
 import contextlib
 import faulthandler
-import gc
 import os
 import pickle
 import queue
@@ -10,6 +9,8 @@ import signal
 import sys
 import threading
 from typing import Any, BinaryIO
+
+from ..core.garbage import collect_rarely
 
 # Only some jobs need these. The driver hears which, and has them imported once for all later workers.
 SLOW_IMPORTS = ("numba", "benchmark.phy.sionna_phy", "torch._dynamo", "pytorch_lightning", "sklearn.svm")
@@ -27,7 +28,7 @@ def main() -> None:
     messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, messages), daemon=True).start()
 
-    gc.set_threshold(50_000)  # at the default, collecting takes a tenth of the time of the imports
+    collect_rarely()
 
     import torch
 

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 from ..core.domain import Curve
 from ..core.files import write_atomically
 from ..core.hashing import digest, file_digest
-from ..core.task import PROFILES
 from ..statistics.budgets import budget_sweep, sweeps_budget
 from ..statistics.standings import Standing, standings
 from ..statistics.timeline import shown_point, timelines
-from ..store.folder import Store
+from ..store.folder import Store, most_thorough_first
 from ..store.published import is_published
 from ..store.records import Board
 from . import (
@@ -69,7 +68,8 @@ class Site:
 
     def __init__(self, store: Store, scenario: str | None = None) -> None:
         self._store, self._scenario = store, scenario
-        self._boards = {(b.scenario, b.profile): b for b in store.boards() if scenario in (None, b.scenario)}
+        boards = most_thorough_first(store.boards())
+        self._boards = {(b.scenario, b.profile): b for b in boards if scenario in (None, b.scenario)}
         self._standings = {key: standings(board, store.records(board)) for key, board in self._boards.items()}
 
     def standings_of(self, board: Board) -> list[Standing]:
@@ -81,8 +81,7 @@ class Site:
     @property
     def standings(self) -> list[Standing]:
         """By scenario, the most thorough profile first."""
-        order = sorted(self._standings, key=lambda key: (key[0], -PROFILES.index(key[1])))
-        return [standing for key in order for standing in self._standings[key]]
+        return [standing for curves in self._standings.values() for standing in curves]
 
     @cached_property
     def sections(self) -> list[Section]:

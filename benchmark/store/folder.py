@@ -29,6 +29,11 @@ INPUT_PATHS = ".inputs"
 SUITES_FOLDER = "_suites"
 
 
+def most_thorough_first(boards: list[Board]) -> list[Board]:
+    """By scenario, and within one from the `paper` profile down to `quick`."""
+    return sorted(boards, key=lambda board: (board.scenario, -PROFILES.index(board.profile)))
+
+
 class Store:
     """Several runs may use one folder at the same time."""
 

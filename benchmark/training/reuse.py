@@ -101,8 +101,7 @@ def _train(training: Training, session: Session, path: Path) -> dict[str, Any]:
             training.run(training.network, training.settings)
         seconds = time.process_time() + session.saved_seconds - started
         notes = training.notes() | {"losses": session.losses[fits:], "seconds": seconds}
-        session.save(path, training.network.state_dict(), notes)
-        notes |= evidence()
+        notes = session.save(path, training.network.state_dict(), notes)
     finally:
         session.checkpoints, session.evidence = None, dict
     remove_checkpoints()

@@ -136,9 +136,12 @@ class Session:
             self.warn(f"{path} is damaged; training again.")
             return None
 
-    def save(self, path: Path, tensors: Mapping[str, Tensor], notes: dict[str, Any]) -> None:
+    def save(self, path: Path, tensors: Mapping[str, Tensor], notes: dict[str, Any]) -> dict[str, Any]:
+        """Returns the notes as they were saved, with the evidence."""
         with self.provenance.paused():
-            save_tensors(path, tensors, notes | self.evidence())
+            notes = notes | self.evidence()
+            save_tensors(path, tensors, notes)
+        return notes
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:

@@ -102,6 +102,11 @@ def test_lazy_annotations_arrive_and_reading_them_changes_nothing(cell):
     assert benchmark.llrs(entry, benchmark.frames("backscatter-qpsk", 2)).any()
 
 
+def test_an_empty_batch_gets_a_message(cell):
+    with pytest.raises(benchmark.BadInput, match="the batch is empty"):
+        benchmark.llrs(cell("")["NearestEnergy"](), benchmark.frames("backscatter-qpsk", 2)[:0])
+
+
 @pytest.mark.parametrize("method", ["train", "train_shared"])
 def test_weights_are_reused_until_a_later_step_of_their_training_changes(cell, method, tmp_path):
     def bias(code):
