@@ -47,7 +47,7 @@ class Overall:
     seconds_per_frame: dict[str, float]
     """By hardware: the median over tables, batched and with adaptation."""
     macs: Macs | None
-    """The median over tables."""
+    """The median over tables. In both medians, a table without a result counts as the dearest."""
 
 
 def by_scenario(standings: Sequence[Standing]) -> dict[str, list[Standing]]:
@@ -135,14 +135,17 @@ def _times(curves: Sequence[CurveScore | None]) -> dict[str, float]:
     for latency in (curve.series.records[0].latency for curve in curves if curve):
         if latency:
             times.setdefault(latency.machine, []).append(1 / latency.frames_per_second)
-    return {hardware: statistics.median(each) for hardware, each in times.items()}
+    lacking = [math.inf for curve in curves if curve is None]
+    medians = {hardware: statistics.median(each + lacking) for hardware, each in times.items()}
+    return {hardware: seconds for hardware, seconds in medians.items() if seconds < math.inf}
 
 
 def _macs(curves: Sequence[CurveScore | None]) -> Macs | None:
     """Scenarios differ in size, so a median over only some of the entry's tables would mislead."""
     every = [curve.series.records[0].macs for curve in curves if curve]
     known = sorted((macs for macs in every if macs), key=lambda macs: macs.per_frame)
-    return known[len(known) // 2] if known and len(known) == len(every) else None
+    middle = len(curves) // 2
+    return known[middle] if middle < len(known) == len(every) else None
 
 
 def pareto_front(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:

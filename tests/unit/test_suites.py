@@ -15,7 +15,7 @@ from benchmark.report.site import Site
 from benchmark.scenario.loading import built_in_scenarios, load_scenario, load_scenarios
 from benchmark.statistics.overall import WORST_GAP_DB
 from benchmark.store.folder import Store
-from benchmark.store.records import SuiteLists
+from benchmark.store.records import Latency, Macs, SuiteLists
 
 NEEDS = np.random.default_rng(0).normal(1, 0.8, 2000)  # the oracle needs 2 dB
 XS = [0, 1, 2, 3, 4]
@@ -104,6 +104,22 @@ def test_every_entry_that_was_run_has_a_score_and_no_other():
     assert found["missed"] == found["unsupported"] == found["failed"]
     assert found["missed"].low < (0.5 + WORST_GAP_DB) / 2 < found["missed"].high < found["missed"].low + 0.2
     assert found["absent"] is found["unfinished"] is None
+
+
+def test_leaving_out_the_large_scenario_makes_no_entry_look_cheap():
+    store = Store(Path("out"))
+    for table, size, narrow in ((ONE, 1, 0.5), (TWO, 30, "unsupported")):
+        save(table, {"wide": 0.5, "narrow": narrow})
+        latency = Latency(
+            hardware="a core", median_seconds=1, p95_seconds=1, frames_per_second=1 / size, adapt_seconds=0
+        )
+        cost = {"macs": Macs(per_frame=size, kind="counted"), "latency": latency}
+        for row in store.records(table):
+            row.model_copy(update=cost).write(store.path(table, row))
+    (group,) = site_with_suite(ONE, TWO).sections[0].groups
+    wide, narrow = group.overall
+    assert (wide.macs.per_frame, wide.seconds_per_frame) == (30, {"a core": pytest.approx(15.5)})
+    assert (narrow.macs, narrow.seconds_per_frame) == (None, {})
 
 
 def test_missing_the_target_never_beats_reaching_it():
