@@ -12,7 +12,7 @@ SCORE_KEY = (
 )
 COST_KEY = (
     "Lower and further left is better. The line joins the entries that no other beats in both gap and cost. A cost is "
-    "the median over the scenarios, in which one that an entry does not support or fails on counts as its dearest."
+    "the median over the scenarios. One on which an entry has no result counts as its most costly."
 )
 ACCESS = {
     Access.NONE: "nothing but the signal that it decodes",

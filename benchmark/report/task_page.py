@@ -53,7 +53,7 @@ def _left_out(cost: str, plotted: Sequence[tuple[Group, list[Overall]]]) -> Iter
         labels += [each.series.label for each in group.scored if each.series.label not in shown]
     if labels:
         names = text.some_of(list(dict.fromkeys(labels)), 5)
-        yield Paragraph(f"For lack of a measurement, a plot against {cost} leaves out {names}.")
+        yield Paragraph(f"For lack of measurements on enough scenarios, a plot against {cost} leaves out {names}.")
 
 
 def _blocks(section: Section, parts: Sequence[Section]) -> Iterator[Block]:

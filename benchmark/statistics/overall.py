@@ -47,7 +47,7 @@ class Overall:
     seconds_per_frame: dict[str, float]
     """By hardware: the median over tables, batched and with adaptation."""
     macs: Macs | None
-    """The median over tables. In both medians, a table without a result counts as the dearest."""
+    """The median over tables. In both medians, a table without a result counts as the most costly."""
 
 
 def by_scenario(standings: Sequence[Standing]) -> dict[str, list[Standing]]:

@@ -49,6 +49,7 @@ STRATEGIES = ("no-transfer", "scratch", "scratch-full", *TRANSFERS)
 FAR = ("ofdm-qpsk-to-64qam", "ofdm-30-to-120-khz")
 NEAR = ("ofdm-qpsk-to-16qam", "ofdm-30-to-60-khz")
 MIXTURE = "ofdm-cdl-mix-to-umi"
+BUDGET = "ofdm-target-budget"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Run:
     """Keys of [stop], for a claim that needs more frames than the scenario gives."""
     training_seeds: int = 1
     device: str = "cpu"
+    target_percent: tuple[float, ...] = ()
+    """Of a sweep over the target budget, the curves to run. Left out, all."""
 
     def entries_of(self, *tasks: str) -> list[str]:
         shipped = [spec.name for spec in built_in_entries() if spec.task in tasks and spec.name not in PARTLY_PUBLISHED]
@@ -90,7 +93,11 @@ RUNS = (
     Run("standard", (MIXTURE,), ("no-transfer", "full-finetune"), training_seeds=3),
     Run("standard", ("ofdm-cdl-c",), on_paper_backbone("no-transfer")),
     Run("standard", (UMI,), on_paper_backbone("full-finetune", "partial-finetune", "scratch"), training_seeds=3),
-    Run("standard", (UMI,), on_paper_backbone("no-transfer", "feature-extraction")),
+    Run("standard", (UMI,), on_paper_backbone("no-transfer", "feature-extraction", "scratch-full")),
+    Run("standard", FAR, on_paper_backbone(*TRANSFERS), training_seeds=3),
+    Run("standard", ("ofdm-30-to-60-khz",), on_paper_backbone("no-transfer", "scratch-full")),
+    # The run of all OFDM scenarios below puts the other budgets back on this one's page.
+    Run("standard", (BUDGET,), on_paper_backbone("partial-finetune", "scratch-full"), target_percent=(35,)),
     Run("standard", (DOUBLE_TDL,), HEADLINE_ROWS[DOUBLE_TDL]),
     Run("standard", scenarios_of("backscatter", *STANDARD_SUITES)),
     Run("standard", scenarios_of("ofdm", *STANDARD_SUITES)),
@@ -108,7 +115,7 @@ RUNS = (
     # The second paper at its own scale.
     Run("paper", ("ofdm-cdl-c",), ("perfect-csi", "no-transfer"), device="cuda"),
     Run("paper", (UMI, *FAR, MIXTURE, *NEAR), STRATEGIES, training_seeds=3, device="cuda"),
-    Run("paper", ("ofdm-umi-to-cdl", "ofdm-target-budget"), STRATEGIES, device="cuda"),
+    Run("paper", ("ofdm-umi-to-cdl", BUDGET), STRATEGIES, device="cuda"),
 )
 
 
@@ -124,7 +131,8 @@ def publish(profile: str) -> bool:
     for run in (run for run in RUNS if run.profile == profile):
         entries = run.entries_of(*(scenario.task.name for scenario in load_scenarios(run.scenarios)))
         options = {"training_seeds": run.training_seeds, "device": run.device}
-        table = benchmark.run(run.scenarios, entries, profile=profile, set=run.stop, out=FOLDER, **options)
+        keys = {**run.stop, "target_percent": list(run.target_percent)} if run.target_percent else run.stop
+        table = benchmark.run(run.scenarios, entries, profile=profile, set=keys, out=FOLDER, **options)
         failed |= table.attrs["failed"]
     return not failed
 

@@ -40,7 +40,7 @@ def test_the_board_has_all_that_the_manifest_runs_on_the_tables_that_a_users_run
             curves = [s for s in site.standings if (s.board.scenario, s.board.table) == (scenario.name, table)]
             assert [standing.curve for standing in curves] == scenario.curves, scenario.name
             wanted = {spec.label for spec in select_entries(run.entries_of(scenario.task.name))}
-            for standing in curves:
+            for standing in [s for s in curves if not run.target_percent or s.curve in run.target_percent]:
                 seeds = {series.label: len(series.records) for series in standing.series}
                 assert [label for label in wanted if seeds.get(label, 0) < run.training_seeds] == [], scenario.name
     assert {series.problem.status for standing in site.standings for series in standing.unscored} <= {"unsupported"}
