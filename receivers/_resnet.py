@@ -1,8 +1,13 @@
 """The two backbones. Each maps (y [B, A, S, K], noise variance [B], pilots [S, K]) to LLRs [B, bits, S, K]."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from ._winograd import WinogradConv2d
 
 # The subcarriers that each of the compact network's channel estimates is averaged over.
 SMOOTHING_WIDTHS = (3, 9, 27)
@@ -13,12 +18,10 @@ EPSILON = 1e-5
 class ResidualBlock(nn.Module):
     """Twice normalisation, ReLU and a 3 x 3 convolution, around a skip connection."""
 
-    def __init__(self, norms: list[nn.Module], channels: int, dilation: tuple[int, int] = (1, 1)) -> None:
+    def __init__(self, norms: list[nn.Module], convolution: Callable[[], nn.Conv2d]) -> None:
         super().__init__()
         self.norms = nn.ModuleList(norms)
-        self.convolutions = nn.ModuleList(
-            nn.Conv2d(channels, channels, 3, padding=dilation, dilation=dilation) for _ in norms
-        )
+        self.convolutions = nn.ModuleList(convolution() for _ in norms)
 
     def forward(self, inputs: Tensor) -> Tensor:
         hidden = inputs
@@ -41,7 +44,12 @@ class GridNorm(nn.GroupNorm):
 
 
 def compact_block(channels: int, dilation: tuple[int, int] = (1, 1)) -> ResidualBlock:
-    return ResidualBlock([GridNorm(channels) for _ in range(2)], channels, dilation)
+    convolution = partial(nn.Conv2d, channels, channels, 3, padding=dilation, dilation=dilation)
+    return ResidualBlock([GridNorm(channels) for _ in range(2)], convolution)
+
+
+def paper_block(norms: list[nn.Module]) -> ResidualBlock:
+    return ResidualBlock(norms, partial(WinogradConv2d, PaperResNet.CHANNELS))
 
 
 def normalised(planes: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
@@ -88,7 +96,7 @@ class PaperResNet(nn.Module):
         self.head = nn.Conv2d(self.CHANNELS, bits_per_symbol, 3, padding=1)
 
     def new_block(self) -> ResidualBlock:
-        block = ResidualBlock([PositionNorm(self.CHANNELS, self.grid) for _ in range(2)], self.CHANNELS)
+        block = paper_block([PositionNorm(self.CHANNELS, self.grid) for _ in range(2)])
         return block.to(memory_format=torch.channels_last)
 
     def forward(self, y: Tensor, noise_variance: Tensor, pilots: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from benchmark import Grids
 
-from ._resnet import PaperResNet, ResidualBlock, input_planes, normalised
+from ._resnet import PaperResNet, input_planes, normalised, paper_block
 
 CHANNELS = PaperResNet.CHANNELS
 # The offsets, in symbols and subcarriers, at which the input layer starts by looking for a pilot.
@@ -61,7 +61,7 @@ class TiedResNet(nn.Module):
         first = PilotNorm(_patterns(pilots.cpu(), grids.data_mask.cpu()))
         norms: list[nn.Module] = [first, *(TiedNorm(len(pilots)) for _ in range(7))]
         self.stem = nn.Conv2d(2 * antennas + 1, CHANNELS, 3, padding=1)
-        self.blocks = nn.Sequential(*(ResidualBlock(norms[start : start + 2], CHANNELS) for start in range(0, 8, 2)))
+        self.blocks = nn.Sequential(*(paper_block(norms[start : start + 2]) for start in range(0, 8, 2)))
         self.head = nn.Conv2d(CHANNELS, bits_per_symbol, 3, padding=1)
         self.channel_head = nn.Conv2d(CHANNELS, 2 * antennas, 1)
         with torch.no_grad():

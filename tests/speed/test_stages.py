@@ -6,6 +6,9 @@ import pytest
 import torch
 from baselines import StockLink, best_rate, cmnet_frame_by_frame, seconds, svm_frame_by_frame
 from benchmark.receivers._grid_demapper import bit_loss
+from benchmark.receivers._resnet import PaperResNet
+from benchmark.receivers._surgery import resized
+from benchmark.receivers._winograd import WinogradConv2d
 from benchmark.receivers.ls import LeastSquares
 
 import benchmark as mismatch
@@ -156,3 +159,20 @@ def test_hybrid_against_the_papers_network(benchmark, report):
     grids = mismatch.frames("ofdm-cdl-c", 64, snr_db=-1)
     with torch.no_grad():
         beside(benchmark, report, lambda: hybrid.receive(grids), lambda: paper.receive(grids), 64)
+
+
+@pytest.mark.parametrize(("trains", "size"), [(False, 1), (False, 4), (True, 4)])
+def test_the_papers_network_in_float32(benchmark, report, trains, size):
+    grids = mismatch.frames("ofdm-cdl-c", size)
+    ours, plain = (PaperResNet(2, grids.pilots.shape, 2).to(memory_format=torch.channels_last) for _ in range(2))
+    for name, layer in list(plain.named_modules()):
+        if isinstance(layer, WinogradConv2d):
+            plain.set_submodule(name, resized(layer).to(memory_format=torch.channels_last))
+
+    @torch.set_grad_enabled(trains)
+    def run(network):
+        planes = network(grids.y, grids.noise_variance, grids.pilots)
+        if trains:
+            planes.square().mean().backward()
+
+    beside(benchmark, report, lambda: run(ours), lambda: run(plain), size)
