@@ -94,7 +94,7 @@ RUNS = (
     Run("standard", ("ofdm-cdl-c",), on_paper_backbone("no-transfer")),
     Run("standard", (UMI,), on_paper_backbone("full-finetune", "partial-finetune", "scratch"), training_seeds=3),
     Run("standard", (UMI,), on_paper_backbone("no-transfer", "feature-extraction", "scratch-full")),
-    Run("standard", (*FAR, "ofdm-qpsk-to-16qam"), on_paper_backbone(*TRANSFERS), training_seeds=3),
+    Run("standard", (*FAR, *NEAR), on_paper_backbone(*TRANSFERS), training_seeds=3),
     Run("standard", ("ofdm-30-to-60-khz",), on_paper_backbone("no-transfer", "scratch-full")),
     # The run of all OFDM scenarios below puts the other budgets back on this one's page.
     Run("standard", (BUDGET,), on_paper_backbone("partial-finetune", "scratch-full"), target_percent=(35,)),
